@@ -1,0 +1,73 @@
+.DEFAULT_GOAL := help
+
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git rev-parse --short HEAD 2>/dev/null || echo unknown))
+IMAGE ?= pvc-tether:dev
+ARCH ?= $(shell go env GOARCH)
+KUBECTL ?= kubectl
+# deploy, or deploy/certs/cert-manager.
+OVERLAY ?= deploy
+
+# One set of flags for every build, so that they share Go's build cache. The race detector needs cgo.
+export CGO_ENABLED := $(if $(RACE),1,0)
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+RACE_FLAG := $(if $(RACE),-race)
+BUILD := go build -ldflags '-s -w -X github.com/pvc-tether/pvc-tether/internal/version.stamped=$(VERSION)'
+# Each package under test/ starts a control plane, so they run one at a time.
+GO_TEST := go test $(RACE_FLAG) -count=1 -p=1 -timeout=60m $(TESTFLAGS)
+export TETHER_BIN ?= $(CURDIR)/bin$(if $(RACE),/race)
+
+include test/tools/tools.mk
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
+
+.PHONY: build
+build: ## Build pvc-tether and kubectl-tether into bin/
+	@echo '==> Building pvc-tether (the first build takes about 3 minutes on 2 cores)'
+	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/pvc-tether' ./cmd/webhook
+
+.PHONY: tools
+tools: $(SANDBOX_TOOLS) ## Get the sandbox's programs
+
+.PHONY: demo sandbox
+demo: ## Show a Workflow's TTL taking its claim, on a throw-away control plane
+sandbox: ## Leave a throw-away control plane up until Ctrl-C
+demo sandbox: tools build
+	@go build -o bin/$@ ./test/cmd/$@
+	@exec bin/$@
+
+.PHONY: test test-unit
+test: test-unit tools build ## Run the unit, end-to-end and model tests; RACE=1 adds the race detector
+	$(GO_TEST) ./test/e2e ./test/model
+
+test-unit: ## Run the tests that need no control plane, fuzz seeds included
+	go test $(RACE_FLAG) $(TESTFLAGS) ./cmd/... ./internal/... ./pkg/...
+
+.PHONY: lint
+lint: $(LINT) ## Type-check and lint all code
+	go build ./...
+	go vet ./...
+	'$(LINT)' run
+
+ENGINE ?= $(shell if docker info >/dev/null 2>&1; then echo docker; elif command -v podman >/dev/null; then echo podman; fi)
+
+.PHONY: image
+image: ## Build IMAGE for ARCH (amd64 or arm64) with docker or podman
+	@test -n '$(ENGINE)' || { echo 'Found neither a running docker nor podman.' >&2; exit 1; }
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image-$(ARCH)/pvc-tether ./cmd/webhook
+	chmod 755 bin/image-$(ARCH)/pvc-tether
+	$(ENGINE) build --platform linux/$(ARCH) --file Containerfile --tag '$(IMAGE)' bin/image-$(ARCH)
+
+# render,KUBECTL prints the manifests with IMAGE in them.
+render = manifests=$$($(1) kustomize '$(OVERLAY)') && printf '%s\n' "$$manifests" | sed 's|image: pvc-tether:dev$$|image: $(IMAGE)|'
+
+.PHONY: deploy undeploy
+deploy: ## Install IMAGE into kubectl's current context
+	@echo "==> Installing $(IMAGE) into context $$($(KUBECTL) config current-context)"
+	@$(call render,$(KUBECTL)) | $(KUBECTL) apply -f -
+	@$(KUBECTL) --namespace pvc-tether-system rollout status deployment/pvc-tether --timeout=3m
+
+undeploy: ## Uninstall from kubectl's current context; owner references stay
+	$(KUBECTL) delete --ignore-not-found -k '$(OVERLAY)'
+	@echo 'Tethered claims still go with their Workflows. To keep them all: kubectl tether keep --all -A'

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs:
+      app.kubernetes.io/name: pvc-tether
+resources:
+  - server.yaml
+  - confinement.yaml
+  - finalizers.yaml
+# pipeline-runner.yaml is applied by itself, since its namespace differs from cluster to cluster.

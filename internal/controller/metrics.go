@@ -1,0 +1,27 @@
+package controller
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+type metrics struct {
+	releases *prometheus.CounterVec
+	coOwners prometheus.Counter
+	errors   prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer) metrics {
+	factory := promauto.With(registry)
+	m := metrics{
+		releases: factory.NewCounterVec(prometheus.CounterOpts{Name: "pvc_tether_releases_total", Help: "Claims released after admission, by reason."}, []string{"reason"}),
+		coOwners: factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_co_owners_added_total", Help: "Workflows added as further owners of a claim."}),
+		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to release a claim or add an owner."}),
+	}
+	for _, reason := range []ownerref.Reason{ownerref.Kept, ownerref.InvalidPolicy, ownerref.UsedByService, ownerref.OutlivedRun, ownerref.FailedRun} {
+		m.releases.WithLabelValues(string(reason))
+	}
+	return m
+}

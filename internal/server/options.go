@@ -1,0 +1,59 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/pvc-tether/pvc-tether/internal/install"
+)
+
+// options are the server's flags.
+type options struct {
+	kubeconfig     string
+	namespace      string
+	webhookAddress string
+	metricsAddress string
+	probeAddress   string
+	certDir        string
+	caValidity     time.Duration
+	leafValidity   time.Duration
+	drainDelay     time.Duration
+	logLevel       zapcore.Level
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig to use outside a pod (default $KUBECONFIG, else the pod's service account)")
+	flags.StringVar(&o.namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), install.Namespace), "namespace of pvc-tether's own Service, CA Secret and Lease, also read from $POD_NAMESPACE")
+	flags.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443", "address for admission requests, over HTTPS")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "address for /metrics")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz")
+	flags.StringVar(&o.certDir, "cert-dir", "", "serve tls.crt and tls.key from this directory and reload them, instead of managing certificates")
+	flags.DurationVar(&o.caValidity, "ca-validity", 365*24*time.Hour, "life of a self-managed CA, which is replaced after two thirds of it")
+	flags.DurationVar(&o.leafValidity, "leaf-validity", 7*24*time.Hour, "life of a self-managed serving certificate, which is replaced after two thirds of it")
+	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while the Service stops sending requests")
+	flags.TextVar(&o.logLevel, "log-level", zapcore.InfoLevel, "`level` to log from: debug, info, warn or error")
+}
+
+// Shorter lives would end before a renewal, which is tried every 2 s, had been published.
+const minCAValidity, minLeafValidity = 30 * time.Second, 15 * time.Second
+
+func (o *options) validate() error {
+	switch {
+	case o.namespace == "":
+		return errors.New("--namespace is empty")
+	case o.caValidity < minCAValidity:
+		return fmt.Errorf("--ca-validity is %s; the least is %s", o.caValidity, minCAValidity)
+	case o.leafValidity < minLeafValidity:
+		return fmt.Errorf("--leaf-validity is %s; the least is %s", o.leafValidity, minLeafValidity)
+	case o.drainDelay < 0:
+		return fmt.Errorf("--drain-delay is %s; it cannot be negative", o.drainDelay)
+	default:
+		return nil
+	}
+}

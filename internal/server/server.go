@@ -1,0 +1,130 @@
+// Package server runs the webhook, the controller and their upkeep in one process.
+//
+// It does without controller-runtime's manager, which exits when it loses the
+// lease and cancels requests as shutdown starts. Admission must survive both.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/pvc-tether/pvc-tether/internal/argo"
+	"github.com/pvc-tether/pvc-tether/internal/certs"
+	"github.com/pvc-tether/pvc-tether/internal/cluster"
+	"github.com/pvc-tether/pvc-tether/internal/controller"
+	"github.com/pvc-tether/pvc-tether/internal/install"
+	"github.com/pvc-tether/pvc-tether/internal/version"
+	"github.com/pvc-tether/pvc-tether/pkg/mutate"
+)
+
+type server struct {
+	options
+	log    *zap.Logger
+	client kubernetes.Interface
+	live   cluster.Live
+	cache  *cluster.Cache
+	certs  certs.Source
+
+	draining, leading atomic.Bool
+}
+
+// run serves until ctx ends, then drains.
+func run(ctx context.Context, opts options) error {
+	if err := opts.validate(); err != nil {
+		return err
+	}
+	s := &server{options: opts, log: newLogger(opts.logLevel)}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	if err := s.chooseCertificates(); err != nil {
+		return err
+	}
+	s.cache = cluster.NewCache(s.live, s.log)
+	return s.serve(ctx)
+}
+
+func (s *server) connect() error {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("found no cluster: run in a pod, or set KUBECONFIG or --kubeconfig")
+	} else if err != nil {
+		return fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	config.UserAgent = install.Name + "/" + version.String()
+	config.ContentType = runtime.ContentTypeProtobuf
+	// A client-side queue would spend admission's time limit. The API server's own fairness applies.
+	config.QPS = -1
+	if s.client, err = kubernetes.NewForConfig(config); err != nil {
+		return fmt.Errorf("make a client: %w", err)
+	}
+	s.live.Core = s.client.CoreV1()
+	s.live.Workflows, err = argo.NewClient(config)
+	return err
+}
+
+func (s *server) chooseCertificates() (err error) {
+	if s.certDir != "" {
+		s.certs, err = certs.NewFiles(s.certDir, s.log)
+		return err
+	}
+	s.certs = certs.NewSelfManaged(certs.Options{
+		Secrets:   s.client.CoreV1().Secrets(s.namespace),
+		Webhooks:  s.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
+		Namespace: s.namespace, CAValidity: s.caValidity, LeafValidity: s.leafValidity, Log: s.log,
+	})
+	return nil
+}
+
+func (s *server) serve(ctx context.Context) error {
+	registry := s.newRegistry()
+	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Log: s.log, Metrics: registry, Version: version.String()})
+	reviewer := controller.New(s.cache, s.live, s.log, registry)
+	endpoints, err := s.listen(admission, registry)
+	if err != nil {
+		return err
+	}
+	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress))
+
+	// Admission needs certificates and caches until the drain is over. The lease is given up at once.
+	upkeep, stopUpkeep := context.WithCancel(context.WithoutCancel(ctx))
+	term, resign := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stopUpkeep()
+	defer resign()
+	background.Go(func() { s.certs.Run(upkeep) })
+	// Not waited for: it writes nothing, and an informer that is backing off is slow to notice.
+	go s.cache.Run(upkeep)
+	background.Go(func() { s.lead(term, reviewer) })
+
+	select {
+	case err = <-endpoints.failed:
+	case <-ctx.Done():
+		s.draining.Store(true)
+		s.log.Info("draining", zap.Duration("delay", s.drainDelay))
+		time.Sleep(s.drainDelay)
+	}
+	endpoints.shutDown(upkeep)
+	s.log.Info("stopped")
+	return err
+}
+
+// ready ignores the caches and the lease, since admission works without them.
+func (s *server) ready() error {
+	if s.draining.Load() {
+		return errors.New("shutting down")
+	}
+	return s.certs.Ready()
+}

@@ -1,0 +1,125 @@
+package mutate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/pvc-tether/pvc-tether/internal/facts"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+type claimHandler struct {
+	Options
+	metrics  metrics
+	blocking bool
+}
+
+func (h claimHandler) admit(ctx context.Context, req admission.Request) (admission.Response, error) {
+	if req.Operation != admissionv1.Create || req.Kind.Kind != "PersistentVolumeClaim" {
+		return admission.Allowed(""), nil
+	}
+	pvc, err := decodeClaim(req.Object.Raw)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	if ptr.Deref(req.DryRun, false) && metav1.HasAnnotation(pvc.ObjectMeta, ownerref.CanaryAnnotation) {
+		return admission.Patched("", setEntry(annotationsPath, ownerref.CanaryAnnotation, h.Version)), nil
+	}
+	if !fitsAnnotationLimit(pvc) {
+		return admission.Response{}, errors.New("the claim's annotations leave no room for ours")
+	}
+
+	creation, lookupErr := gather(ctx, h.Cached, req, facts.Claim(pvc))
+	decision := ownerref.Decide(creation)
+	if decision.Reason == ownerref.SharedName && !creation.Workflow.NameGenerated {
+		// Argo stores a referenced template just as it starts the step, so the cache may lack it.
+		if fresh, err := gather(ctx, h.Live, req, creation.Claim); err == nil {
+			decision = ownerref.Decide(fresh)
+		}
+	}
+	h.record(req, pvc, decision, lookupErr)
+	return admission.Patched("", claimPatch(pvc, decision, h.blocking)...).WithWarnings(prefixed(decision.Warnings)...), nil
+}
+
+func decodeClaim(raw []byte) (*corev1.PersistentVolumeClaim, error) {
+	// The outer field shadows the embedded one, and shows whether there is any metadata to patch.
+	var object struct {
+		corev1.PersistentVolumeClaim
+		Metadata *metav1.ObjectMeta `json:"metadata"`
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &object); err != nil {
+		return nil, fmt.Errorf("decode the claim: %w", err)
+	}
+	if object.Metadata == nil {
+		return nil, errors.New("decode the claim: it has no metadata")
+	}
+	object.ObjectMeta = *object.Metadata
+	// A manifest copied from a live claim may carry these, and the rules read them as "already exists".
+	object.UID, object.ResourceVersion = "", ""
+	return &object.PersistentVolumeClaim, nil
+}
+
+// gather reads as far as it can. The error is the cause of an incomplete result.
+func gather(ctx context.Context, reader Reader, req admission.Request, claim ownerref.Claim) (ownerref.Creation, error) {
+	caller, podID := identify(req.UserInfo, req.Namespace)
+	c := ownerref.Creation{Claim: claim, Caller: caller}
+	if caller == ownerref.Outsider {
+		return c, nil
+	}
+	var namespaceErr, err error
+	c.Namespace, namespaceErr = reader.Namespace(ctx, req.Namespace)
+	if caller == ownerref.PodToken {
+		if c.Pod, err = reader.Pod(ctx, req.Namespace, podID); err == nil && c.Pod == nil {
+			err = fmt.Errorf("the caller's pod %q no longer exists", podID.Name)
+		}
+	}
+	if c.Pod != nil && c.Pod.Workflow.Known() {
+		c.Workflow, err = reader.Workflow(ctx, req.Namespace, c.Pod.Workflow)
+	}
+	err = errors.Join(namespaceErr, err)
+	c.Incomplete = err != nil
+	return c, err
+}
+
+func (h claimHandler) record(req admission.Request, pvc *corev1.PersistentVolumeClaim, d ownerref.Decision, lookupErr error) {
+	dryRun := ptr.Deref(req.DryRun, false)
+	if !dryRun {
+		h.metrics.decisions.WithLabelValues(reasonLabel(d.Reason)).Inc()
+	}
+	_, pod := identify(req.UserInfo, req.Namespace)
+	level := zap.InfoLevel
+	if lookupErr != nil || len(d.Warnings) > 0 {
+		level = zap.WarnLevel
+	}
+	h.Log.Log(level, "decision",
+		zap.String("reason", reasonLabel(d.Reason)),
+		zap.String("namespace", req.Namespace),
+		zap.String("claim", cmp.Or(pvc.Name, pvc.GenerateName)),
+		zap.String("user", req.UserInfo.Username),
+		zap.String("pod", pod.Name),
+		zap.String("workflow", d.Workflow.Name),
+		zap.String("workflowUID", string(d.Workflow.UID)),
+		zap.Bool("blockOwnerDeletion", h.blocking && d.Reason == ownerref.Tethered),
+		zap.Bool("dryRun", dryRun),
+		zap.Strings("warnings", d.Warnings),
+		zap.Error(lookupErr))
+}
+
+// prefixed says who is speaking, since a warning turns up in a step's log with no other context.
+func prefixed(warnings []string) []string {
+	var out []string
+	for _, warning := range warnings {
+		out = append(out, "pvc-tether: "+warning)
+	}
+	return out
+}

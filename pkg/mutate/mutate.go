@@ -1,0 +1,58 @@
+// Package mutate is pvc-tether's admission webhook. It never denies a request.
+package mutate
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Routes. The webhook configuration sends a claim to the blocking one exactly
+// when its caller may update workflows/finalizers.
+const (
+	claimsPath         = "/mutate/claims"
+	blockingClaimsPath = "/mutate/claims/blocking"
+	workflowsPath      = "/mutate/workflows"
+)
+
+// lookupTimeout covers all the reads of one request, well inside the webhook's timeoutSeconds of 5.
+const lookupTimeout = 2 * time.Second
+
+// Reader looks up the facts that a request does not carry. A pod or Workflow
+// is nil, with no error, when no object has both the name and the UID.
+type Reader interface {
+	Namespace(ctx context.Context, name string) (ownerref.Namespace, error)
+	Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error)
+	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
+}
+
+// Options are what the handler needs.
+type Options struct {
+	// Cached may lag the cluster a little; Live may not.
+	Cached, Live Reader
+	Log          *zap.Logger
+	Metrics      prometheus.Registerer
+	// Version answers a canary.
+	Version string
+}
+
+// NewHandler serves AdmissionReviews for claims and Workflows.
+func NewHandler(opts Options) http.Handler {
+	m := newMetrics(opts.Metrics)
+	shared := transport{log: opts.Log, metrics: m, largeBodies: semaphore.NewWeighted(largeBodyBudget)}
+	claims := claimHandler{Options: opts, metrics: m}
+	blocking := claims
+	blocking.blocking = true
+
+	mux := http.NewServeMux()
+	mux.Handle("POST "+claimsPath, shared.serve("claims", maxClaimReview, claims.admit))
+	mux.Handle("POST "+blockingClaimsPath, shared.serve("claims", maxClaimReview, blocking.admit))
+	mux.Handle("POST "+workflowsPath, shared.serve("workflows", maxWorkflowReview, workflowHandler{Options: opts, metrics: m}.admit))
+	return mux
+}

@@ -1,0 +1,70 @@
+package mutate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+const annotationsPath = "/metadata/annotations"
+
+// pointerEscaper escapes a key as RFC 6901 asks.
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+// claimPatch names only what must change. A diff of the re-encoded claim would drop fields newer than our types.
+func claimPatch(pvc *corev1.PersistentVolumeClaim, d ownerref.Decision, blocking bool) []jsonpatch.Operation {
+	if d.Reason == ownerref.Untouched {
+		return nil
+	}
+	wanted := map[string]string{ownerref.ReasonAnnotation: string(d.Reason)}
+	if d.Workflow.Known() {
+		wanted[ownerref.WorkflowAnnotation] = d.Workflow.String()
+	}
+	patch := annotationPatch(pvc.Annotations, wanted)
+	if d.Reason == ownerref.Tethered && len(pvc.OwnerReferences) == 0 {
+		owners := []metav1.OwnerReference{ownerref.Reference(d.Workflow, blocking)}
+		patch = append(patch, jsonpatch.NewOperation("add", "/metadata/ownerReferences", owners))
+	}
+	return patch
+}
+
+// annotationPatch also removes annotations of ours that were forged, or copied from another claim.
+func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
+	if len(current) == 0 {
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", annotationsPath, wanted)}
+	}
+	var patch []jsonpatch.Operation
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		if current[key] != wanted[key] {
+			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
+		}
+	}
+	for _, key := range []string{ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation} {
+		if _, present := current[key]; present && wanted[key] == "" {
+			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
+		}
+	}
+	return patch
+}
+
+// setEntry adds or replaces one entry of the existing map at path.
+func setEntry(path, key, value string) jsonpatch.Operation {
+	return jsonpatch.NewOperation("add", path+"/"+pointerEscaper.Replace(key), value)
+}
+
+// fitsAnnotationLimit reports whether the API server would still accept the claim with our annotations on it.
+func fitsAnnotationLimit(pvc *corev1.PersistentVolumeClaim) bool {
+	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes and little else.
+	const limit, ours = 256 << 10, 512
+	size := ours
+	for key, value := range pvc.Annotations {
+		size += len(key) + len(value)
+	}
+	return size <= limit
+}

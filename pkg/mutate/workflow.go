@@ -1,0 +1,65 @@
+package mutate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"go.uber.org/zap"
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/pvc-tether/pvc-tether/internal/argo"
+	"github.com/pvc-tether/pvc-tether/internal/facts"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// workflowHandler is the KFP v1 cache guard. Where it does not act, the step's
+// claim is left unowned as cacheable-step, so failing open strands no run.
+type workflowHandler struct {
+	Options
+	metrics metrics
+}
+
+func (h workflowHandler) admit(ctx context.Context, req admission.Request) (admission.Response, error) {
+	if req.Operation != admissionv1.Create || req.Kind.Kind != "Workflow" {
+		return admission.Allowed(""), nil
+	}
+	wf, err := argo.Unmarshal[argo.Workflow](req.Object.Raw)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	log := h.Log.With(zap.String("namespace", req.Namespace), zap.String("workflow", cmp.Or(wf.Name, wf.GenerateName)))
+	ns, err := h.Cached.Namespace(ctx, req.Namespace)
+	if err != nil {
+		h.metrics.errors.WithLabelValues(causeLookup).Inc()
+		log.Warn("cache guard skipped", zap.Error(err))
+		return admission.Allowed(""), nil
+	}
+
+	header := facts.WorkflowHeader(wf)
+	var patch []jsonpatch.Operation
+	var names []string
+	for i := range wf.Spec.Templates {
+		// Parsing manifests takes time, and the API server will not wait for ever.
+		if err := ctx.Err(); err != nil {
+			return admission.Response{}, fmt.Errorf("too many templates to read in time: %w", err)
+		}
+		t := &wf.Spec.Templates[i]
+		if t.Metadata.Labels[facts.CacheEnabledLabel] != "true" {
+			continue
+		}
+		if template, ok := facts.Template(wf, t); ok && ownerref.NeedsCacheOff(ns, header, template) {
+			patch = append(patch, setEntry(fmt.Sprintf("/spec/templates/%d/metadata/labels", i), facts.CacheEnabledLabel, "false"))
+			names = append(names, t.Name)
+		}
+	}
+	dryRun := ptr.Deref(req.DryRun, false)
+	if !dryRun {
+		h.metrics.uncached.Add(float64(len(patch)))
+	}
+	log.Info("cache guard", zap.Strings("cachingTurnedOff", names), zap.Bool("dryRun", dryRun))
+	return admission.Patched("", patch...), nil
+}

@@ -1,0 +1,92 @@
+package ownerref
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// clockSkew allows for a step's end being stamped by a node and a claim's start by the API server.
+const clockSkew = 2 * time.Second
+
+// Evidence is what is known, after the fact, about the step that made a claim.
+// Tenants can write its sources, so only a person may act on it.
+type Evidence struct {
+	// Step is the likeliest creator, or nil.
+	Step *Pod
+	// Conclusive is set when it can be no other run.
+	Conclusive bool
+}
+
+// Attempts finds the creators of claims among the steps of one namespace.
+type Attempts struct {
+	named   map[string][]*Pod
+	unnamed []*Pod
+}
+
+// IndexAttempts keeps those pods that set out to create a claim.
+func IndexAttempts(pods []Pod) Attempts {
+	index := Attempts{named: map[string][]*Pod{}}
+	for i := range pods {
+		switch pod := &pods[i]; {
+		case pod.Step == nil || pod.Step.Attempt == nil:
+		case pod.Step.Attempt.Name != "":
+			index.named[pod.Step.Attempt.Name] = append(index.named[pod.Step.Attempt.Name], pod)
+		default:
+			index.unnamed = append(index.unnamed, pod)
+		}
+	}
+	return index
+}
+
+// Creator looks for a create step that was running when the claim appeared and asked for its name.
+func (a Attempts) Creator(u Usage) Evidence {
+	if named := matching(a.named[u.Claim.Name], u.Claim); len(named) > 0 {
+		return Evidence{Step: named[0], Conclusive: ofOneRun(named)}
+	}
+	if u.Claim.GenerateName == "" && !u.Claim.HasDriverName() {
+		return Evidence{}
+	}
+	candidates := matching(a.unnamed, u.Claim)
+	if len(candidates) == 0 {
+		return Evidence{}
+	}
+	// Many runs may draw random names at once. Only the one that drew this name knows it.
+	if knowing := slices.DeleteFunc(slices.Clone(candidates), func(step *Pod) bool { return !u.knownTo(step.Workflow) }); len(knowing) > 0 {
+		return Evidence{Step: knowing[0], Conclusive: ofOneRun(knowing)}
+	}
+	return Evidence{Step: candidates[0]}
+}
+
+func (u Usage) knownTo(wf Identity) bool {
+	return u.Claim.Creator.UID == wf.UID || slices.ContainsFunc(u.Pods, func(pod Pod) bool { return pod.Workflow.UID == wf.UID })
+}
+
+func matching(steps []*Pod, claim Claim) []*Pod {
+	var found []*Pod
+	for _, pod := range steps {
+		if pod.Step.Attempt.spans(claim.Created) && pod.Step.asksFor(claim) {
+			found = append(found, pod)
+		}
+	}
+	return found
+}
+
+func (a *Attempt) spans(t time.Time) bool {
+	return !t.Before(a.Started) && (a.Ended.IsZero() || !t.After(a.Ended.Add(clockSkew)))
+}
+
+func (s *Step) asksFor(claim Claim) bool {
+	switch {
+	case s.Attempt.Name != "":
+		return s.Attempt.Name == claim.Name
+	case s.RandomName:
+		return strings.HasSuffix(claim.Name, s.Attempt.Suffix) && claim.HasDriverName()
+	default:
+		return claim.GenerateName != "" && s.Attempt.GenerateName == claim.GenerateName
+	}
+}
+
+func ofOneRun(steps []*Pod) bool {
+	return !slices.ContainsFunc(steps, func(pod *Pod) bool { return pod.Workflow.UID != steps[0].Workflow.UID })
+}

@@ -1,0 +1,116 @@
+package ownerref
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Identity names one object. The UID identifies it; the name only finds it.
+type Identity struct {
+	Name string
+	UID  types.UID
+}
+
+// Known reports whether the identity names anything.
+func (id Identity) Known() bool { return id.UID != "" }
+
+// String is the form of WorkflowAnnotation.
+func (id Identity) String() string { return id.Name + "/" + string(id.UID) }
+
+// Claim holds what the rules need of a PersistentVolumeClaim.
+type Claim struct {
+	Identity
+	Namespace       string
+	ResourceVersion string
+	GenerateName    string
+	Created         time.Time
+	Policy          Setting
+	Owners          []metav1.OwnerReference
+	// Static is set when the claim asks for a particular volume.
+	Static      bool
+	Terminating bool
+
+	// Reason, Creator and CoOwners are read back from our annotations.
+	Reason   Reason
+	Creator  Identity
+	CoOwners []types.UID
+}
+
+// Pod holds what the rules need of a pod.
+type Pod struct {
+	Identity
+	// Workflow is the Argo Workflow that controls the pod, if one does.
+	Workflow Identity
+	// Claims are the names of the claims that it mounts.
+	Claims []string
+	Policy Setting
+	// Step is set when the pod is a resource step or a CreatePVC driver.
+	Step *Step
+	// Service is set when a controller restarts the pod for ever.
+	Service  bool
+	Finished bool
+	// HasCacheKey is set when KFP's v1 cache will remember the pod's outputs.
+	HasCacheKey bool
+}
+
+// Step describes a pod whose job is to make a Kubernetes object.
+type Step struct {
+	// Driver tells a KFP v2 CreatePVC driver from an Argo resource step.
+	Driver bool
+	// RandomName is set when a driver names the claim with a fresh UUID.
+	RandomName bool
+	// Cacheable is set when a later run of a driver could be answered from KFP's v2 cache.
+	Cacheable bool
+	// Template is the Argo template's name, where known.
+	Template string
+	// Attempt is set when the step set out to create a claim and has not failed.
+	Attempt *Attempt
+}
+
+// Attempt is the trace that a step leaves of creating a claim.
+type Attempt struct {
+	// Name is the claim's name. Where the step leaves the name to chance, it
+	// is empty and GenerateName, or the Suffix after a UUID, is what is known.
+	Name         string
+	GenerateName string
+	Suffix       string
+	// Ended is zero while the step runs.
+	Started, Ended time.Time
+}
+
+// Workflow holds what the rules need of an Argo Workflow.
+type Workflow struct {
+	Identity
+	// RunID is KFP's pipeline/runid label.
+	RunID  string
+	Policy Setting
+	// Templates are its resource templates that describe a claim.
+	Templates []Template
+	// NameGenerated is set when no other run will have the same name.
+	NameGenerated bool
+	Terminating   bool
+	Finished      bool
+	Failed        bool
+}
+
+func (w *Workflow) live() bool { return w != nil && !w.Terminating }
+
+// Placeholders in the claim name of a Template.
+const (
+	WorkflowNamePlaceholder = "{{workflow.name}}"
+	WorkflowUIDPlaceholder  = "{{workflow.uid}}"
+	// OtherPlaceholder stands for any other expression.
+	OtherPlaceholder = "*"
+)
+
+// Template is an unresolved Argo resource template that describes a claim.
+type Template struct {
+	Name  string
+	Claim Claim
+	// PodPolicy is the policy that the step's pod will carry.
+	PodPolicy Setting
+	// CacheEnabled is set when KFP's v1 cache will see the step's pod.
+	CacheEnabled bool
+}

@@ -1,0 +1,52 @@
+package ownerref
+
+// Keys that users set.
+const (
+	// ModeLabel opts a Namespace in.
+	ModeLabel = "pvc-tether/mode"
+	// PolicyAnnotation is "keep" or "tether" on a claim, step pod or Workflow.
+	PolicyAnnotation = "pvc-tether/policy"
+	// OnFailureAnnotation is "keep" or "collect" on a Namespace.
+	OnFailureAnnotation = "pvc-tether/on-failure"
+)
+
+// Annotations that we write on claims. Tenants can forge them, so they are
+// hints and never authority.
+const (
+	// ReasonAnnotation holds a Reason.
+	ReasonAnnotation = "pvc-tether/reason"
+	// WorkflowAnnotation holds "<name>/<uid>" of the Workflow that made the claim.
+	WorkflowAnnotation = "pvc-tether/workflow"
+	// CoOwnersAnnotation lists the UIDs that were added as further owners, so
+	// that one removed by hand is not put back.
+	CoOwnersAnnotation = "pvc-tether/co-owners"
+	// CanaryAnnotation on a dry-run claim is answered with the server's version.
+	CanaryAnnotation = "pvc-tether/canary"
+)
+
+// Reason says why a claim has or lacks an owner.
+type Reason string
+
+// Reasons given at admission, in the order in which Decide tries them.
+const (
+	Untouched      Reason = ""
+	NoPodIdentity  Reason = "no-pod-identity"
+	LookupFailed   Reason = "lookup-failed"
+	WorkflowGone   Reason = "workflow-gone"
+	AlreadyOwned   Reason = "already-owned"
+	Kept           Reason = "kept"
+	InvalidPolicy  Reason = "invalid-policy"
+	StaticVolume   Reason = "static-volume"
+	NotAVolumeStep Reason = "not-a-volume-step"
+	SharedName     Reason = "shared-name"
+	CacheableStep  Reason = "cacheable-step"
+	Audit          Reason = "audit"
+	Tethered       Reason = "tethered"
+)
+
+// Reasons that only Review gives.
+const (
+	UsedByService Reason = "used-by-service"
+	OutlivedRun   Reason = "outlived-run"
+	FailedRun     Reason = "failed-run"
+)

@@ -1,0 +1,41 @@
+package ownerref
+
+import (
+	"strings"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Reference makes a Workflow an owner. It is never the controller, so that
+// several runs can own one claim. The API server may refuse a blocking
+// reference from a caller who cannot update workflows/finalizers.
+func Reference(wf Identity, blocking bool) metav1.OwnerReference {
+	ref := metav1.OwnerReference{APIVersion: workflow.APIVersion, Kind: workflow.WorkflowKind, Name: wf.Name, UID: wf.UID}
+	if blocking {
+		ref.BlockOwnerDeletion = new(true)
+	}
+	return ref
+}
+
+// IsWorkflow checks the API group too, since other projects have a kind named Workflow.
+func IsWorkflow(ref metav1.OwnerReference) bool {
+	return ref.Kind == workflow.WorkflowKind && strings.HasPrefix(ref.APIVersion, workflow.Group+"/")
+}
+
+// IsOurs reports whether we may remove one of the claim's references.
+func (c Claim) IsOurs(ref metav1.OwnerReference) bool {
+	return c.Reason == Tethered && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+}
+
+// Tethers lists the Workflows that own the claim through a reference of ours.
+func (c Claim) Tethers() []Identity {
+	var owners []Identity
+	for _, ref := range c.Owners {
+		if c.IsOurs(ref) {
+			owners = append(owners, Identity{Name: ref.Name, UID: ref.UID})
+		}
+	}
+	return owners
+}

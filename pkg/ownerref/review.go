@@ -1,0 +1,149 @@
+package ownerref
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Usage is everything known about a claim that exists.
+type Usage struct {
+	Namespace Namespace
+	Claim     Claim
+	// Pods are those that mount the claim.
+	Pods []Pod
+	// Workflows holds at least those of Related that exist.
+	Workflows map[types.UID]*Workflow
+}
+
+// Related lists, once each, the Workflows that own the claim or whose pods mount it.
+func (u Usage) Related() []Identity {
+	related := u.Claim.Tethers()
+	for _, pod := range u.Pods {
+		if pod.Workflow.Known() && !hasUID(related, pod.Workflow.UID) {
+			related = append(related, pod.Workflow)
+		}
+	}
+	return related
+}
+
+// Change is what must happen to a tethered claim. The zero value is nothing.
+type Change struct {
+	// Release is the reason to remove our references, if there is one.
+	Release Reason
+	// Pod is the pod that calls for the release, if one does.
+	Pod Identity
+	// Add lists the Workflows to add as owners.
+	Add []Identity
+}
+
+// Needed reports whether anything must happen.
+func (c Change) Needed() bool { return c.Release != "" || len(c.Add) > 0 }
+
+// Review says whether a tethered claim has turned out to be wanted. It ignores
+// the namespace's mode: a reference stays armed whatever the label now says.
+func Review(u Usage) Change {
+	tethers := u.Claim.Tethers()
+	if len(tethers) == 0 || u.Claim.Terminating {
+		return Change{}
+	}
+	newcomers := u.newcomers()
+	owners := u.existing(slices.Concat(tethers, newcomers))
+	service, outliver := u.servicePod(), u.outliver(owners)
+
+	switch {
+	case u.policies(owners).say(Keep):
+		return Change{Release: Kept}
+	case len(u.policies(owners).invalid()) > 0:
+		return Change{Release: InvalidPolicy}
+	case service.Known():
+		return Change{Release: UsedByService, Pod: service}
+	case outliver.Known():
+		return Change{Release: OutlivedRun, Pod: outliver}
+	case u.Namespace.KeepsFailedRuns() && slices.ContainsFunc(owners, hasFailed):
+		return Change{Release: FailedRun}
+	default:
+		return Change{Add: newcomers}
+	}
+}
+
+// newcomers are the live Workflows that use the claim and have never owned it.
+// One that did and no longer does was removed by hand.
+func (u Usage) newcomers() []Identity {
+	var found []Identity
+	for _, id := range u.Related() {
+		if wf := u.Workflows[id.UID]; wf.live() && !u.Claim.everOwnedBy(id.UID) {
+			found = append(found, wf.Identity)
+		}
+	}
+	return found
+}
+
+func (c Claim) everOwnedBy(uid types.UID) bool {
+	for _, ref := range c.Owners {
+		if ref.UID == uid {
+			return true
+		}
+	}
+	return uid == c.Creator.UID || slices.Contains(c.CoOwners, uid)
+}
+
+func (u Usage) existing(ids []Identity) []*Workflow {
+	var found []*Workflow
+	for _, id := range ids {
+		if wf := u.Workflows[id.UID]; wf != nil {
+			found = append(found, wf)
+		}
+	}
+	return found
+}
+
+func (u Usage) policies(owners []*Workflow) policies {
+	all := policies{u.Claim.Policy}
+	for _, wf := range owners {
+		all = append(all, wf.Policy)
+	}
+	return all
+}
+
+func (u Usage) servicePod() Identity {
+	for _, pod := range u.Pods {
+		if pod.Service {
+			return pod.Identity
+		}
+	}
+	return Identity{}
+}
+
+// outliver is a pod, not an owner's own, that still runs when no owner does.
+func (u Usage) outliver(owners []*Workflow) Identity {
+	if slices.ContainsFunc(owners, isRunning) {
+		return Identity{}
+	}
+	// A deleted owner's pods linger for a moment, so the references count as well as the owners that exist.
+	own := u.Claim.Tethers()
+	for _, wf := range owners {
+		own = append(own, wf.Identity)
+	}
+	for _, pod := range u.Pods {
+		if !pod.Finished && !hasUID(own, pod.Workflow.UID) && !u.goesWithItsRun(pod) {
+			return pod.Identity
+		}
+	}
+	return Identity{}
+}
+
+// goesWithItsRun spots the pod of a former owner that is being deleted. The
+// garbage collector may drop that owner's reference before it reaches the pod.
+func (u Usage) goesWithItsRun(pod Pod) bool {
+	uid := pod.Workflow.UID
+	return uid != "" && u.Claim.everOwnedBy(uid) && !u.Workflows[uid].live()
+}
+
+func isRunning(wf *Workflow) bool { return wf.live() && !wf.Finished }
+
+func hasFailed(wf *Workflow) bool { return wf.Failed }
+
+func hasUID(ids []Identity, uid types.UID) bool {
+	return slices.ContainsFunc(ids, func(id Identity) bool { return id.UID == uid })
+}

@@ -1,0 +1,92 @@
+# Gets the sandbox's programs, pinned, into a cache outside the checkout.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pvc-tether
+TOOLS := $(CURDIR)/test/tools
+
+# The modules beside this file pin what is built from source.
+pinned = $(shell awk '$$1 == "$(2)" && $$2 ~ /^v/ { print $$2 } $$1 == "require" && $$2 == "$(2)" { print $$3 }' '$(TOOLS)/$(1)/go.mod')
+KUBE_SOURCE_VERSION := $(call pinned,kube,k8s.io/kubernetes)
+ETCD_VERSION := $(call pinned,etcd,go.etcd.io/etcd/server/v3)
+ARGO3_VERSION := $(call pinned,argo,github.com/argoproj/argo-workflows/v3)
+ARGO4_VERSION := $(call pinned,argo4,github.com/argoproj/argo-workflows/v4)
+KUBE_CONDA_VERSION := 1.34.3
+KUBE_OLDEST_VERSION := 1.30.3
+HELM_VERSION := 4.2.0
+LINT_VERSION := 2.12.2
+PROMETHEUS_VERSION := 2.34.0
+KFP_VERSION := 1.8.22
+
+MICROMAMBA ?= $(shell command -v micromamba)
+
+KUBE_FROM_SOURCE := $(CACHE)/kube-source-$(KUBE_SOURCE_VERSION)
+KUBE_OLDEST := $(CACHE)/kube-conda-$(KUBE_OLDEST_VERSION)/bin
+ARGO3 := $(CACHE)/argo-$(ARGO3_VERSION)
+ARGO4 := $(CACHE)/argo-$(ARGO4_VERSION)
+HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+PROMTOOL := $(CACHE)/prometheus-$(PROMETHEUS_VERSION)/bin/promtool
+KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
+
+# What test/sandbox reads. Each is a directory, and each may be set from outside.
+export KUBE_BIN ?= $(if $(MICROMAMBA),$(CACHE)/kube-conda-$(KUBE_CONDA_VERSION)/bin,$(KUBE_FROM_SOURCE))
+export ETCD_BIN ?= $(if $(wildcard $(KUBE_BIN)/etcd),$(KUBE_BIN),$(CACHE)/etcd-$(ETCD_VERSION))
+export ARGO_BIN ?= $(if $(wildcard $(KUBE_BIN)/workflow-controller),$(KUBE_BIN),$(ARGO3))
+export ARGO_CRDS ?= $(ARGO3)/crds
+
+SANDBOX_TOOLS = $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl) \
+	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_CRDS)/argoproj.io_workflows.yaml
+
+# conda,PREFIX,PACKAGES
+define conda
+	@test -n '$(MICROMAMBA)' || { echo 'This target needs micromamba, to install $(2) from conda-forge.' >&2; exit 1; }
+	@echo '==> Installing $(2) from conda-forge into $(1) (once; under a minute)'
+	@'$(MICROMAMBA)' create --quiet --yes --override-channels --channel conda-forge --prefix '$(1)' $(2) || { rm -rf '$(1)'; exit 1; }
+endef
+
+# from-source,MODULE,PACKAGE,HOW LONG,FLAGS. The rename keeps a broken-off build out of the cache.
+define from-source
+	@echo '==> Building $(@F) from Go modules into $(@D) (once; $(3) on 2 cores)'
+	@cd '$(TOOLS)/$(1)' && go build $(4) -o '$@.partial' $(2) && mv '$@.partial' '$@'
+endef
+
+$(CACHE)/kube-conda-%/bin/kube-apiserver $(CACHE)/kube-conda-%/bin/kube-controller-manager $(CACHE)/kube-conda-%/bin/kubectl:
+	$(call conda,$(CACHE)/kube-conda-$*,kubernetes-server=$* kubernetes-client=$*)
+
+KUBE_STAMP := k8s.io/component-base/version
+$(addprefix $(KUBE_FROM_SOURCE)/,kube-apiserver kube-controller-manager kubectl):
+	$(call from-source,kube,k8s.io/kubernetes/cmd/$(@F),up to 10 minutes for all three,-ldflags '-X $(KUBE_STAMP).gitVersion=$(KUBE_SOURCE_VERSION) \
+		-X $(KUBE_STAMP).gitMajor=1 -X $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_SOURCE_VERSION)))')
+
+# Packaged builds of etcd 3.4 lack watch progress, without which informers stall.
+$(CACHE)/etcd-$(ETCD_VERSION)/etcd:
+	$(call from-source,etcd,go.etcd.io/etcd/server/v3,about a minute)
+
+$(ARGO3)/%: ARGO_TOOL := argo
+$(ARGO3)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v3
+$(ARGO4)/%: ARGO_TOOL := argo4
+$(ARGO4)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v4
+
+$(ARGO3)/workflow-controller $(ARGO4)/workflow-controller:
+	$(call from-source,$(ARGO_TOOL),$(ARGO_MODULE)/cmd/workflow-controller,up to 5 minutes)
+
+$(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yaml:
+	@mkdir -p '$(@D)'
+	@cd '$(TOOLS)/$(ARGO_TOOL)' && go mod download $(ARGO_MODULE) && \
+		install -m 644 "$$(go list -m -f '{{.Dir}}' $(ARGO_MODULE))"/manifests/base/crds/minimal/argoproj.io_*.yaml '$(@D)'
+
+# conda-or-go,PACKAGE,GO PACKAGE
+define conda-or-go
+	$(if $(MICROMAMBA),$(call conda,$(dir $(@D)),$(1)),@echo '==> Building $(@F) from Go modules (once; up to 5 minutes)'; GOBIN='$(@D)' go install $(2))
+endef
+
+$(HELM):
+	$(call conda-or-go,kubernetes-helm=$(HELM_VERSION),helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION))
+
+$(LINT):
+	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
+
+$(PROMTOOL):
+	$(call conda,$(dir $(@D)),prometheus=$(PROMETHEUS_VERSION))
+
+$(KFP_PYTHON):
+	$(call conda,$(dir $(@D)),kfp=$(KFP_VERSION) python=3.10)
