@@ -13,7 +13,7 @@ export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 RACE_FLAG := $(if $(RACE),-race)
 BUILD := go build -ldflags '-s -w -X github.com/pvc-tether/pvc-tether/internal/version.stamped=$(VERSION)'
 # Each package under test/ starts a control plane, so they run one at a time.
-GO_TEST := go test $(RACE_FLAG) -count=1 -p=1 -timeout=60m $(TESTFLAGS)
+GO_TEST := go test $(RACE_FLAG) -count=1 -p=1 -parallel=6 -timeout=60m $(TESTFLAGS)
 export TETHER_BIN ?= $(CURDIR)/bin$(if $(RACE),/race)
 
 include test/tools/tools.mk
@@ -26,6 +26,8 @@ help: ## List the targets
 build: ## Build pvc-tether and kubectl-tether into bin/
 	@echo '==> Building pvc-tether (the first build takes about 3 minutes on 2 cores)'
 	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/pvc-tether' ./cmd/webhook
+	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/kubectl-tether' ./cmd/kubectl-tether
+	@ln -sf kubectl-tether '$(TETHER_BIN)/kubectl_complete-tether'
 
 .PHONY: tools
 tools: $(SANDBOX_TOOLS) ## Get the sandbox's programs

@@ -1,7 +1,6 @@
 package facts
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -30,14 +29,15 @@ func WorkflowHeader(wf *argo.Workflow) ownerref.Workflow {
 		Identity:      ownerref.Identity{Name: wf.Name, UID: wf.UID},
 		RunID:         wf.Labels[RunIDLabel],
 		Policy:        policy(wf.Annotations, wf.Labels),
-		NameGenerated: ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || slices.ContainsFunc(wf.OwnerReferences, isScheduler),
+		NameGenerated: ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || slices.ContainsFunc(wf.OwnerReferences, IsScheduler),
 		Terminating:   wf.DeletionTimestamp != nil,
 		Finished:      wf.Status.Phase.Completed(),
 		Failed:        wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
 	}
 }
 
-func isScheduler(ref metav1.OwnerReference) bool {
+// IsScheduler reports whether an owner starts Workflows on a schedule, naming each afresh.
+func IsScheduler(ref metav1.OwnerReference) bool {
 	group, _, _ := strings.Cut(ref.APIVersion, "/")
 	return group == "kubeflow.org" && ref.Kind == "ScheduledWorkflow" || group == "argoproj.io" && ref.Kind == "CronWorkflow"
 }
@@ -65,9 +65,4 @@ func podMetadata(wf *argo.Workflow, t *argo.Template) (annotations, labels map[s
 		maps.Copy(labels, metadata.Labels)
 	}
 	return annotations, labels
-}
-
-// TTL is the Workflow's own time-to-live strategy, or its WorkflowTemplate's, or nil.
-func TTL(wf *argo.Workflow) *wfv1.TTLStrategy {
-	return cmp.Or(wf.Spec.TTLStrategy, wf.Status.StoredSpec.TTLStrategy)
 }

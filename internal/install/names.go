@@ -8,6 +8,8 @@ const (
 	Namespace = "pvc-tether-system"
 	// CASecret holds the self-managed certificate authority.
 	CASecret = "pvc-tether-ca"
+	// ClaimsPolicy confines what our account may do to claims.
+	ClaimsPolicy = "pvc-tether-claims"
 	// FinalizerRole is the ClusterRole that lets pipeline accounts set blockOwnerDeletion.
 	FinalizerRole = "pvc-tether-workflow-finalizers"
 )

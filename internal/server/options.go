@@ -41,7 +41,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 }
 
 // Shorter lives would end before a renewal, which is tried every 2 s, had been published.
-const minCAValidity, minLeafValidity = 30 * time.Second, 15 * time.Second
+const minCAValidity, minLeafValidity = time.Minute, 15 * time.Second
 
 func (o *options) validate() error {
 	switch {

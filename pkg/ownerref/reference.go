@@ -39,3 +39,13 @@ func (c Claim) Tethers() []Identity {
 	}
 	return owners
 }
+
+// Released reports whether the claim was tethered once, and Review or a person has let it go.
+func (c Claim) Released() bool {
+	switch c.Reason {
+	case UsedByService, OutlivedRun, FailedRun, Tethered:
+		return len(c.Tethers()) == 0
+	default:
+		return false
+	}
+}

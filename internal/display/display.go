@@ -1,0 +1,51 @@
+// Package display formats values for a terminal.
+package display
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Text makes a tenant's text safe to print, by quoting any that could move the cursor or break a table.
+func Text(s string) string {
+	const longest = 253
+	if len(s) > longest {
+		s = strings.ToValidUTF8(s[:longest], "") + "…"
+	}
+	if strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.QuoteToASCII(s)
+	}
+	return s
+}
+
+// Size writes bytes in Kubernetes' binary units, to one decimal.
+func Size(bytes float64) string {
+	unit := ""
+	for _, next := range []string{"Ki", "Mi", "Gi", "Ti", "Pi"} {
+		if bytes < 1024 {
+			break
+		}
+		bytes, unit = bytes/1024, next
+	}
+	return strconv.FormatFloat(math.Round(bytes*10)/10, 'f', -1, 64) + unit
+}
+
+// Count writes "1 claim" or "2 claims".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Some lists the first few names and counts the rest.
+func Some(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -1,0 +1,56 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+const redrawInterval = 200 * time.Millisecond
+
+// Progress keeps one line of a terminal up to date. It is silent on anything else, and for quick work.
+type Progress struct {
+	mu       sync.Mutex
+	terminal io.Writer
+	counts   map[string]int
+	drawn    time.Time
+	showing  bool
+}
+
+// NewProgress draws on w if that is a terminal.
+func NewProgress(w io.Writer) *Progress {
+	p := &Progress{counts: map[string]int{}, drawn: time.Now()}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.terminal = w
+	}
+	return p
+}
+
+// Step counts one more of an activity, such as "Reading pods".
+func (p *Progress) Step(activity string) {
+	if p.terminal == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.counts[activity]++
+	if time.Since(p.drawn) >= redrawInterval {
+		_, _ = fmt.Fprintf(p.terminal, "\r\x1b[K%s: %d", activity, p.counts[activity])
+		p.drawn, p.showing = time.Now(), true
+	}
+}
+
+// Clear makes way for other output.
+func (p *Progress) Clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.showing {
+		_, _ = fmt.Fprint(p.terminal, "\r\x1b[K")
+	}
+	clear(p.counts)
+	p.drawn, p.showing = time.Now(), false
+}

@@ -1,0 +1,76 @@
+package inventory
+
+import (
+	"slices"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// State is what will become of a claim, in a word.
+type State string
+
+// States, as docs/kubectl-tether.md defines them.
+const (
+	Tethered        State = "tethered"
+	WouldBeTethered State = "would-be-tethered"
+	Missed          State = "missed"
+	LikelyLeaked    State = "likely-leaked"
+	Kept            State = "kept"
+	Released        State = "released"
+	Service         State = "service"
+	Owned           State = "owned"
+	Unowned         State = "unowned"
+	Terminating     State = "terminating"
+)
+
+// States lists them in the order in which totals are shown.
+func States() []State {
+	return []State{Tethered, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
+}
+
+func (it *Item) classify(workloadsUnread bool) (State, ownerref.Reason) {
+	claim := it.Claim
+	switch {
+	case claim.Terminating:
+		return Terminating, claim.Reason
+	case len(claim.Tethers()) > 0:
+		return Tethered, claim.Reason
+	case len(claim.Owners) > 0:
+		return Owned, claim.Reason
+	case claim.Policy.Is(ownerref.Keep), claim.Reason == ownerref.Kept:
+		return Kept, ownerref.Kept
+	case claim.Released():
+		return Released, claim.Reason
+	case it.Served():
+		return Service, claim.Reason
+	case claim.Reason == ownerref.Audit && it.Run != nil:
+		return WouldBeTethered, claim.Reason
+	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
+		return it.classifyUnseen()
+	case !workloadsUnread && it.Run == nil && len(it.Pods) == 0 && it.looksLikeScratch():
+		return LikelyLeaked, claim.Reason
+	default:
+		return Unowned, claim.Reason
+	}
+}
+
+// classifyUnseen says what enforce would have made of a claim whose run is known.
+func (it *Item) classifyUnseen() (State, ownerref.Reason) {
+	enforced := it.Usage
+	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
+	switch reason := ownerref.Adopt(enforced, *it.Evidence.Step).Reason; {
+	case reason == ownerref.Kept:
+		return Kept, reason
+	case reason != ownerref.Tethered:
+		return Unowned, reason
+	case it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff:
+		return WouldBeTethered, it.Claim.Reason
+	default:
+		return Missed, it.Claim.Reason
+	}
+}
+
+// Served reports whether a service mounts the claim, or would if it had pods.
+func (it *Item) Served() bool {
+	return it.Workload != "" || slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return pod.Service })
+}

@@ -1,0 +1,42 @@
+package plugin
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc) {
+	// It fails only for a flag that does not exist, which the completion test would show.
+	_ = cmd.RegisterFlagCompletionFunc(flag, completions)
+}
+
+// The completions offer nothing on an error, since a shell has nowhere to show it.
+
+func (a *app) completeClaims(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if r, namespace, err := a.open(false); err == nil {
+		claims, _ := r.Claims(cmd.Context(), namespace)
+		for _, claim := range claims {
+			if !slices.Contains(args, claim.Name) {
+				names = append(names, claim.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if r, err := a.connect(); err == nil {
+		namespaces, _ := r.Namespaces(cmd.Context(), "")
+		for _, ns := range namespaces {
+			names = append(names, ns.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	config, _ := a.config.ToRawKubeConfigLoader().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+}

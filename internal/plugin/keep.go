@@ -1,0 +1,96 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/pvc-tether/pvc-tether/internal/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/display"
+	"github.com/pvc-tether/pvc-tether/internal/facts"
+	"github.com/pvc-tether/pvc-tether/internal/inventory"
+)
+
+func (a *app) keepCommand() *cobra.Command {
+	var s selection
+	cmd := &cobra.Command{
+		Use:   "keep CLAIM... | --all",
+		Short: "Stop claims from being deleted with their runs",
+		Long: `Annotate claims with pvc-tether/policy=keep and remove pvc-tether's owner
+references, in one patch each. It works while the server is down or uninstalled.`,
+		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch
+  kubectl tether keep --all -A    # back out: untether every claim in the cluster`,
+		ValidArgsFunction: a.completeClaims,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := s.parse(args); err != nil {
+				return err
+			}
+			return a.keep(cmd.Context(), s)
+		},
+	}
+	s.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&s.all, "all", false, "every tethered claim")
+	return cmd
+}
+
+func (a *app) keep(ctx context.Context, s selection) error {
+	r, namespace, err := a.open(s.allNamespaces)
+	if err != nil {
+		return err
+	}
+	var jobs []job
+	add := func(namespace, name string) {
+		key := types.NamespacedName{Namespace: namespace, Name: name}
+		jobs = append(jobs, job{key, func() (string, error) { return keepOne(ctx, r, key) }})
+	}
+	for _, name := range s.names {
+		add(namespace, name)
+	}
+	if len(s.names) == 0 {
+		claims, err := r.Claims(ctx, namespace)
+		r.Progress.Clear()
+		if err != nil {
+			return err
+		}
+		for _, pvc := range claims {
+			if claim := facts.Claim(pvc); s.matches(pvc) && len(claim.Tethers()) > 0 && !claim.Terminating {
+				add(pvc.Namespace, pvc.Name)
+			}
+		}
+	}
+	if len(jobs) == 0 {
+		say(a.ErrOut, "No tethered claims found.")
+	}
+	return a.runAll(r.Progress, jobs)
+}
+
+func keepOne(ctx context.Context, r inventory.Reader, key types.NamespacedName) (string, error) {
+	return "kept", retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		pvc, err := r.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return noSuchClaim(key.Namespace, key.Name)
+		} else if err != nil {
+			return inventory.NamePermission(err, "get", "persistentvolumeclaims")
+		}
+		claim := facts.Claim(pvc)
+		if claim.Terminating {
+			return errors.New("it is being deleted already, and that cannot be undone")
+		}
+		if err := claimpatch.Keep(claim).Apply(ctx, r.Kube.CoreV1()); err != nil {
+			return patchError(err)
+		}
+		for _, ref := range claim.Owners {
+			if !claim.IsOurs(ref) {
+				return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
+					display.Text(ref.Kind), display.Text(ref.Name))
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,81 @@
+// Package plugin is the command line of kubectl tether. It acts with the user's credentials and never deletes.
+package plugin
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/pvc-tether/pvc-tether/internal/argo"
+	"github.com/pvc-tether/pvc-tether/internal/display"
+	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/version"
+)
+
+// app is what the subcommands share.
+type app struct {
+	genericiooptions.IOStreams
+	config *genericclioptions.ConfigFlags
+}
+
+// NewCommand is the plugin's root command.
+func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	a := &app{IOStreams: streams, config: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{
+		Use:           "kubectl-tether",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl tether"},
+		Long:          "See and change which PersistentVolumeClaims will be deleted with their pipeline runs.\nIt acts with your credentials, and never deletes anything.",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	a.config.AddFlags(root.PersistentFlags())
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.keepCommand(), a.adoptCommand(), a.doctorCommand())
+	complete(root, "namespace", a.completeNamespaces)
+	complete(root, "context", a.completeContexts)
+	return root
+}
+
+func (a *app) connect() (inventory.Reader, error) {
+	config, err := a.config.ToRESTConfig()
+	if err != nil {
+		return inventory.Reader{}, err
+	}
+	// Requests are few at a time by construction, so a rate limit would only slow a large cluster's.
+	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+	r := inventory.Reader{Progress: display.NewProgress(a.ErrOut)}
+	if r.Kube, err = kubernetes.NewForConfig(config); err != nil {
+		return r, err
+	}
+	r.Workflows, err = argo.NewClient(config)
+	return r, err
+}
+
+// open connects, and resolves the namespace as kubectl does. It is empty for all namespaces.
+func (a *app) open(allNamespaces bool) (inventory.Reader, string, error) {
+	r, err := a.connect()
+	if err != nil || allNamespaces {
+		return r, "", err
+	}
+	namespace, _, err := a.config.ToRawKubeConfigLoader().Namespace()
+	return r, namespace, err
+}
+
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		say(a.ErrOut, "Warning: %s", warning)
+	}
+}
+
+// say writes a line. A reader that has gone away ends the process by SIGPIPE, so errors need no handling.
+func say(w io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintf(w, format+"\n", args...)
+}

@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// selection is which claims a command is about.
+type selection struct {
+	names              []string
+	all, allNamespaces bool
+	labelSelector      string
+	selector           labels.Selector
+}
+
+func (s *selection) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	flags.StringVarP(&s.labelSelector, "selector", "l", "", "only claims with these labels, such as team=vision")
+}
+
+// parse checks the arguments. As in kubectl, a selector needs no --all.
+func (s *selection) parse(args []string) (err error) {
+	if s.selector, err = labels.Parse(s.labelSelector); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	sweep := s.all || !s.selector.Empty()
+	switch {
+	case len(args) == 0 && !sweep:
+		return errors.New("name one or more claims, or give --all")
+	case len(args) > 0 && (sweep || s.allNamespaces):
+		return errors.New("claims cannot be named together with --all, --all-namespaces or --selector")
+	}
+	for _, arg := range args {
+		name, err := claimName(arg)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(s.names, name) {
+			s.names = append(s.names, name)
+		}
+	}
+	return nil
+}
+
+func (s *selection) matches(pvc *corev1.PersistentVolumeClaim) bool {
+	return s.selector.Matches(labels.Set(pvc.Labels))
+}
+
+// claimName accepts what "kubectl get -o name" prints.
+func claimName(arg string) (string, error) {
+	kind, name, qualified := strings.Cut(arg, "/")
+	switch {
+	case !qualified && arg != "":
+		return arg, nil
+	case name != "" && slices.Contains([]string{"pvc", "persistentvolumeclaim", "persistentvolumeclaims"}, strings.ToLower(kind)):
+		return name, nil
+	default:
+		return "", fmt.Errorf("%q is not a claim: write NAME or pvc/NAME, and give the namespace with -n", arg)
+	}
+}
+
+func noSuchClaim(namespace, name string) error {
+	return fmt.Errorf("namespace %s has no claim %q; if it was tethered, it went with its run", namespace, name)
+}

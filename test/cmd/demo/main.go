@@ -1,0 +1,133 @@
+// Command demo runs one pipeline with and without pvc-tether, and says what becomes of its claims.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+const (
+	pipeline   = "examples/argo/workflow.yaml"
+	ttlSeconds = 5
+)
+
+func main() {
+	sandbox.Main(func(ctx context.Context, c *sandbox.Cluster) error {
+		fmt.Printf("\nThe pipeline is %s, with its TTL cut to %d s. It makes two\nclaims: scratch, and model, which is annotated pvc-tether/policy=keep.\n", pipeline, ttlSeconds)
+
+		fmt.Println("\n1. In a namespace without the label")
+		if err := (run{c, "unlabelled"}).show(ctx, "", "model", "scratch"); err != nil {
+			return err
+		}
+		fmt.Println("   The scratch claim has leaked. It would be billed for ever.")
+
+		fmt.Println("\n2. In a namespace labelled pvc-tether/mode=enforce")
+		if err := (run{c, "opted-in"}).show(ctx, "enforce", "model"); err != nil {
+			return err
+		}
+		fmt.Println("   The scratch claim went with its Workflow, and the model stayed.")
+		return nil
+	})
+}
+
+type run struct {
+	*sandbox.Cluster
+	namespace string
+}
+
+// show runs the pipeline to its TTL, and fails unless exactly the named claims remain.
+func (r run) show(ctx context.Context, mode string, remaining ...string) error {
+	wf, err := r.submit(ctx, mode)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("   Submitted Workflow %s\n", wf.Name)
+	get := func() error { return r.Client.Get(ctx, client.ObjectKeyFromObject(wf), wf) }
+
+	if err := sandbox.Until(ctx, func() error { return errors.Join(get(), unless(wf.Status.Fulfilled(), "the run has not finished")) }); err != nil {
+		return err
+	}
+	if wf.Status.Phase != wfv1.WorkflowSucceeded {
+		return fmt.Errorf("the run ended %s: %s", wf.Status.Phase, wf.Status.Message)
+	}
+	finished := time.Now()
+	if err := r.expect(ctx, wf, "It succeeded. Its claims:", "model", "scratch"); err != nil {
+		return err
+	}
+
+	if err := sandbox.Until(ctx, func() error { return unless(apierrors.IsNotFound(get()), "the Workflow outlived its TTL") }); err != nil {
+		return err
+	}
+	fmt.Printf("   Argo deleted the Workflow %.0f s later.\n", time.Since(finished).Seconds())
+	// The pods going shows that the garbage collector has dealt with the Workflow's dependents.
+	if err := sandbox.Until(ctx, func() error {
+		var pods corev1.PodList
+		err := r.Client.List(ctx, &pods, client.InNamespace(r.namespace))
+		return errors.Join(err, unless(len(pods.Items) == 0, "the run's pods remain"))
+	}); err != nil {
+		return err
+	}
+	return r.expect(ctx, wf, "The garbage collector has been. What is left:", remaining...)
+}
+
+func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
+	if err := r.AddNamespace(ctx, r.namespace, mode); err != nil {
+		return nil, err
+	}
+	if err := r.GrantFinalizers(ctx, r.namespace); err != nil {
+		return nil, err
+	}
+	wf, err := r.LoadWorkflow(pipeline)
+	if err != nil {
+		return nil, err
+	}
+	wf.Namespace, wf.Spec.TTLStrategy.SecondsAfterCompletion = r.namespace, new(int32(ttlSeconds))
+	return wf, r.Client.Create(ctx, wf)
+}
+
+// expect waits until the namespace's claims are the named ones, then prints them.
+func (r run) expect(ctx context.Context, wf *wfv1.Workflow, heading string, want ...string) error {
+	var claims corev1.PersistentVolumeClaimList
+	err := sandbox.Until(ctx, func() error {
+		err := r.Client.List(ctx, &claims, client.InNamespace(r.namespace))
+		var got []string
+		for _, claim := range claims.Items {
+			got = append(got, strings.TrimPrefix(claim.Name, wf.Name+"-"))
+		}
+		return errors.Join(err, unless(slices.Equal(got, want), fmt.Sprintf("want the claims %v, found %v", want, got)))
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Println("  ", heading)
+	for _, claim := range claims.Items {
+		owner := "no owner"
+		for _, ref := range claim.OwnerReferences {
+			owner = "owned by " + ref.Kind + " " + ref.Name
+		}
+		if reason := claim.Annotations[ownerref.ReasonAnnotation]; reason != "" {
+			owner += " (" + reason + ")"
+		}
+		fmt.Printf("     %-22s %s\n", claim.Name, owner)
+	}
+	return nil
+}
+
+func unless(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}

@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+// asServer makes a dry run with the shipped service account's rights.
+func asServer(t *testing.T, args ...string) error {
+	t.Helper()
+	_, err := cluster.Kubectl(t.Context(), append(args, "--dry-run=server", "--as="+fixture.User("pvc-tether-system", "pvc-tether"))...)
+	return err
+}
+
+func TestOurAccountOnClaims(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, tethered := tn.Run()
+	other := harness.Create(tn, fixture.Workflow("other-"))
+	sharedRun, shared := tn.Run()
+	tn.Await(shared.Name, "tethered", sharedRun, join(tn, shared.Name))
+	unowned, disowned, theirs := fixture.Claim("unowned"), fixture.Claim("disowned"), fixture.Claim("theirs")
+	unowned.Annotations["note"], disowned.Annotations[fixture.Reason] = "mine", "tethered"
+	theirs.OwnerReferences = append(theirs.OwnerReferences, fixture.OwnerOf(wf))
+	harness.Create(tn, unowned)
+	harness.Create(tn, disowned)
+	harness.Create(tn, theirs)
+
+	owners := func(refs string) string { return `{"metadata":{"ownerReferences":[` + refs + `]}}` }
+	ref := func(wf *wfv1.Workflow) string { return wfv1.MustMarshallJSON(fixture.OwnerOf(wf)) }
+	const onlyOurs, onlyBeside, allAtOnce = "may change only", "may add only", "may remove only"
+	for name, row := range map[string]struct{ claim, patch, refusal string }{
+		"release":                {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
+		"add a co-owner":         {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
+		"first owner":            {"unowned", owners(ref(wf)), onlyBeside},
+		"first owner again":      {"disowned", owners(ref(wf)), onlyBeside},
+		"swap the owner":         {tethered.Name, owners(ref(other)), onlyBeside},
+		"add another kind":       {tethered.Name, owners(ref(wf) + `,{"apiVersion":"v1","kind":"ConfigMap","name":"x","uid":"1"}`), onlyBeside},
+		"remove one of two":      {shared.Name, owners(ref(sharedRun)), allAtOnce},
+		"remove someone else's":  {"theirs", owners(""), allAtOnce},
+		"claim someone else's":   {"theirs", `{"metadata":{"annotations":{"pvc-tether/reason":"tethered"}}}`, "may not mark"},
+		"set a policy":           {tethered.Name, `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"change an annotation":   {"unowned", `{"metadata":{"annotations":{"note":"ours"}}}`, onlyOurs},
+		"remove an annotation":   {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
+		"set a label":            {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, onlyOurs},
+		"strip the protection":   {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
+		"bind to another volume": {tethered.Name, `{"spec":{"volumeName":"pv"}}`, onlyOurs},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := asServer(t, "patch", "-n", tn.Name, "pvc", row.claim, "--type=merge", "-p", row.patch)
+			if row.refusal == "" {
+				harness.Must(t, err)
+			} else {
+				wantError(t, err, row.refusal)
+			}
+		})
+	}
+	wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", tethered.Name), "may not delete")
+}
+
+func TestOurAccountElsewhere(t *testing.T) {
+	t.Parallel()
+	patchHook := func(op string) error {
+		return asServer(t, "patch", "mutatingwebhookconfiguration", "pvc-tether", "--type=json", "-p", "["+op+"]")
+	}
+	harness.Must(t, patchHook(`{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"AAAA"}`))
+	for field, value := range map[string]string{
+		"rules/0/resources": `["secrets"]`, "failurePolicy": `"Fail"`, "namespaceSelector": `{}`, "matchConditions": `[]`, "clientConfig/service/name": `"other"`,
+	} {
+		wantError(t, patchHook(fmt.Sprintf(`{"op":"add","path":"/webhooks/0/%s","value":%s}`, field, value)), "only the caBundle")
+	}
+	wantError(t, asServer(t, "create", "secret", "generic", "other", "-n", "pvc-tether-system"), "forbidden")
+	wantError(t, asServer(t, "create", "configmap", "other", "-n", "default"), "forbidden")
+}

@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+func TestDoctor_FindsEachFaultAndItsFixWorks(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, sandbox.Options{NoArgoController: true})
+	tn := harness.NewTenant(t, c, "enforce")
+	wantContains(t, mustFail(tn, "", "doctor"), "no MutatingWebhookConfiguration pvc-tether", "fix: install it")
+
+	harness.Must(t, c.Install(t.Context()))
+	wf := fixture.Workflow("immortal")
+	wf.Spec.Executor = &wfv1.ExecutorConfig{ServiceAccountName: "executor"}
+	harness.Create(tn, wf)
+	report := harness.Kubectl(t, c, "tether", "doctor")
+	wantContains(t, report, "2 of 2 replicas ready", "answered a dry run", "no TTL will delete 1 Workflow", "Secret token names no pod", "pipeline-runner lacks the finalizer rule")
+	if claims := harness.Kubectl(t, c, "get", "pvc", "-A", "-o", "name"); claims != "" {
+		t.Errorf("the canary was stored: %s", claims)
+	}
+
+	_, fix, _ := strings.Cut(report, "fix: kubectl create rolebinding")
+	fix, _, _ = strings.Cut(fix, "\n")
+	harness.Kubectl(t, c, strings.Fields("create rolebinding"+fix)...)
+	harness.Must(t, c.AwaitFinalizers(t.Context(), tn.Name, fixture.Account, true))
+	tn.Delete(wf)
+	if report := tn.Kubectl("tether", "doctor"); strings.Contains(report, "fix:") {
+		t.Errorf("want a clean report, got:\n%s", report)
+	}
+
+	tn.SetMode("enforced")
+	wantContains(t, mustFail(tn, "", "doctor"), `pvc-tether/mode="enforced" acts as audit`)
+	tn.SetMode("enforce")
+
+	// KFP 4505, 4687: with no replica to heal it, a bad certificate must still be noticed.
+	harness.Must(t, c.Scale(t.Context(), 0))
+	harness.SetBundles(t, c, []byte("junk"))
+	wantContains(t, mustFail(tn, "", "doctor"), "paused", "holds no valid certificate", "got no answer", "found 3 failures")
+	wantContains(t, mustFail(tn, "", "doctor", "--as=nobody", "-o", "json"), `"level": "failure"`, "you need permission to get mutatingwebhookconfigurations")
+}

@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+const (
+	argoPipeline = "examples/argo/workflow.yaml"
+	v1Pipeline   = "examples/kfp-v1/pipeline.yaml"
+	v2Pipeline   = "test/e2e/testdata/kfp-v2.yaml"
+)
+
+func claimEndingIn(tn *harness.Tenant, suffix string) *corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	for _, claim := range tn.Claims() {
+		if strings.HasSuffix(claim.Name, suffix) {
+			return &claim
+		}
+	}
+	tn.T.Fatalf("no claim ends in %q", suffix)
+	return nil
+}
+
+// KFP 6649; and one claim opts out while its sibling does not.
+func TestTTLRunsOut_ScratchGoesAndKeptSiblingStays(t *testing.T) {
+	t.Parallel()
+	for name, path := range map[string]string{"Argo": argoPipeline, "KFP v1": v1Pipeline, "KFP v2": v2Pipeline} {
+		t.Run(name, func(t *testing.T) {
+			tn := parallelTenant(t, "enforce")
+			wf := runToEnd(tn, load(t, path))
+			scratch, model := claimEndingIn(tn, "-scratch"), claimEndingIn(tn, "-model")
+			harness.Must(t, harness.Check(scratch, "tethered", wf))
+
+			expire(tn, wf)
+			tn.AwaitGone(scratch)
+			tn.Await(model.Name, "kept")
+		})
+	}
+}
+
+func TestTwoRunsAtOnce_EachOwnsOnlyItsClaim(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	first, second := harness.Create(tn, load(t, argoPipeline)), harness.Create(tn, load(t, argoPipeline))
+	tn.AwaitPhase(first, wfv1.WorkflowSucceeded)
+	tn.AwaitPhase(second, wfv1.WorkflowSucceeded)
+	firstClaim := tn.Await(first.Name+"-scratch", "tethered", first)
+
+	expire(tn, first)
+	tn.AwaitGone(firstClaim)
+	tn.Await(second.Name+"-scratch", "tethered", second)
+}
+
+func TestHandNamedRunUsesATemplateFromElsewhere_ClaimIsTethered(t *testing.T) {
+	t.Parallel()
+	calling := func(step wfv1.WorkflowStep) *wfv1.Workflow {
+		step.Name = "volume"
+		return fixture.Runnable("train", wfv1.Template{Name: "main", Steps: []wfv1.ParallelSteps{{Steps: []wfv1.WorkflowStep{step}}}})
+	}
+	inline := fixture.VolumeTemplate("{{workflow.name}}-scratch")
+	inline.Name = ""
+	for name, wf := range map[string]*wfv1.Workflow{
+		"workflowTemplateRef": {ObjectMeta: fixture.Meta("train"), Spec: wfv1.WorkflowSpec{WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: "scratch-volume"}}},
+		"templateRef":         calling(wfv1.WorkflowStep{TemplateRef: &wfv1.TemplateRef{Name: "scratch-volume", Template: "create"}}),
+		"inline":              calling(wfv1.WorkflowStep{Inline: &inline}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			tn := parallelTenant(t, "enforce")
+			tn.Kubectl("apply", "-f", "examples/argo/workflow-template.yaml")
+			// Argo fails a run at once if its own cache lacks the template, so try until it has it.
+			harness.Eventually(t, func() error {
+				probe := harness.Create(tn, &wfv1.Workflow{ObjectMeta: fixture.Meta("probe-"), Spec: wfv1.WorkflowSpec{
+					WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: "scratch-volume"}, Suspend: new(true),
+				}})
+				tn.Kubectl("wait", "workflow/"+probe.Name, "--for=jsonpath={.status.phase}", "--timeout=2m")
+				if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(probe), probe); err != nil || probe.Status.Fulfilled() {
+					return fmt.Errorf("%s (%w)", probe.Status.Message, err)
+				}
+				return nil
+			})
+			claim := tn.Await("train-scratch", "tethered", runToEnd(tn, wf))
+			expire(tn, wf)
+			tn.AwaitGone(claim)
+		})
+	}
+}
+
+// Argo 3657.
+func TestAuthorSetsOwnerReference_ItIsLeftAlone(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	harness.Must(t, cluster.GrantFinalizers(t.Context(), tn.Name))
+	template := fixture.VolumeTemplate(`"{{workflow.name}}-data"`)
+	template.Resource.SetOwnerReference = true
+	wf := runToEnd(tn, sequence("run-", template))
+	if claim := tn.Await(wf.Name+"-data", "already-owned", wf); !metav1.IsControlledBy(claim, wf) {
+		t.Errorf("the author's controller reference was changed: %+v", claim.OwnerReferences)
+	}
+}
+
+// KFP 6562.
+func TestRecurringRunsShareAClaim_ItSurvivesThemAll(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	template := fixture.VolumeTemplate("nightly-data")
+	template.Resource.Action = "apply"
+	for range 2 {
+		tn.Collect(runToEnd(tn, sequence("nightly-", template, useTemplate("nightly-data", "succeed"))))
+		tn.Await("nightly-data", "shared-name")
+	}
+}
+
+func TestCronWorkflowNamesTheRun_ClaimIsTethered(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	cron := harness.Create(tn, &wfv1.CronWorkflow{ObjectMeta: fixture.Workflow("nightly").ObjectMeta})
+	wf := fixture.Workflow("nightly-1766620800")
+	wf.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cron, wfv1.SchemeGroupVersion.WithKind("CronWorkflow"))}
+	name := harness.Create(tn, wf).Name + "-data"
+	claim := tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, name)), fixture.Claim(name))
+	harness.Must(t, harness.Check(claim, "tethered", wf))
+
+	// KFP 12573: deleting a schedule deletes its runs, and so their claims.
+	tn.Delete(cron)
+	tn.AwaitGone(claim)
+}

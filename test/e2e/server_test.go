@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+func TestClaimIsAdmitted_OneLineIsLogged(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, claim := tn.Run()
+
+	type entry struct{ Msg, Reason, Namespace, Claim, Workflow string }
+	var got []entry
+	for line := range strings.Lines(harness.Logs(t, cluster)) {
+		var e entry
+		if err := json.Unmarshal([]byte(line), &e); err != nil && strings.HasSuffix(line, "\n") {
+			t.Fatalf("not JSON: %s", line)
+		}
+		if e.Namespace == tn.Name {
+			got = append(got, e)
+		}
+	}
+	if diff := cmp.Diff([]entry{{"decision", "tethered", tn.Name, claim.Name, wf.Name}}, got); diff != "" {
+		t.Errorf("log (-want +got):\n%s", diff)
+	}
+}
+
+func TestSIGTERM_ServerDrainsAndExitsCleanly(t *testing.T) {
+	tn := harness.NewTenant(t, cluster, "enforce")
+	old := cluster.Node.Replicas()
+	harness.Kubectl(t, cluster, "rollout", "restart", "-n", "pvc-tether-system", "deployment/pvc-tether")
+	harness.Eventually(t, func() error {
+		wf, claim := tn.Run()
+		harness.Must(t, harness.Check(claim, "tethered", wf))
+		if old[0].Exited() == nil || old[1].Exited() == nil {
+			return errors.New("the old replicas are still running")
+		}
+		return nil
+	})
+	for _, replica := range old {
+		if replica.ExitCode() != 0 {
+			t.Error(replica.Exited())
+		}
+	}
+	harness.Must(t, cluster.AwaitServing(t.Context()))
+}
+
+func TestCommandLine(t *testing.T) {
+	t.Parallel()
+	run := func(args ...string) (string, error) {
+		return cluster.Run(t.Context(), "", cluster.Tools.Server, args...)
+	}
+	out, err := run("--version")
+	harness.Must(t, err)
+	wantContains(t, out, "pvc-tether version v")
+	out, err = run("--help")
+	harness.Must(t, err)
+	wantContains(t, out, "pvc-tether/mode=enforce", "--cert-dir")
+
+	for arg, cause := range map[string]string{
+		"--log-level=loud": `"loud"`, "--ca-validity=1s": "the least is 1m", "--cert-dir=/absent": "/absent/tls.crt", "--kubeconfig=/absent": "/absent", "serve": `"serve"`,
+	} {
+		_, err := run(arg)
+		wantError(t, err, "exit status 1", cause)
+	}
+}

@@ -1,0 +1,85 @@
+// Package harness is the vocabulary of the tests that run on the sandbox. Each helper fails the test on an error.
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+// Main runs a package's tests on one cluster with pvc-tether installed, which it stores in shared.
+func Main(m *testing.M, opts sandbox.Options, shared **sandbox.Cluster) {
+	os.Exit(func() int {
+		c, err := sandbox.Start(context.Background(), opts)
+		if err == nil {
+			defer c.Stop()
+			err = c.Install(context.Background())
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "FAIL:", err)
+			return 1
+		}
+		*shared = c
+		return m.Run()
+	}())
+}
+
+// Start gives one test a cluster of its own, without pvc-tether.
+func Start(tb testing.TB, opts sandbox.Options) *sandbox.Cluster {
+	tb.Helper()
+	c, err := sandbox.Start(tb.Context(), opts)
+	Must(tb, err)
+	tb.Cleanup(c.Stop)
+	return c
+}
+
+// Must stops the test on an error.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Eventually stops the test unless check comes to pass.
+func Eventually(tb testing.TB, check func() error) {
+	tb.Helper()
+	Must(tb, sandbox.Until(tb.Context(), check))
+}
+
+// Kubectl runs kubectl as an administrator and returns what it printed.
+func Kubectl(tb testing.TB, c *sandbox.Cluster, args ...string) string {
+	tb.Helper()
+	out, err := c.Kubectl(tb.Context(), args...)
+	Must(tb, err)
+	return out
+}
+
+// Metric sums a metric over the running replicas.
+func Metric(tb testing.TB, c *sandbox.Cluster, name string, labels ...model.LabelPair) float64 {
+	tb.Helper()
+	total := 0.0
+	for _, replica := range c.Node.Replicas() {
+		value, err := sandbox.Metric(tb.Context(), replica, name, labels...)
+		Must(tb, err)
+		total += value
+	}
+	return total
+}
+
+// Logs joins what the running replicas have logged.
+func Logs(tb testing.TB, c *sandbox.Cluster) string {
+	tb.Helper()
+	var all []byte
+	for _, replica := range c.Node.Replicas() {
+		log, err := os.ReadFile(replica.LogFile)
+		Must(tb, err)
+		all = append(all, log...)
+	}
+	return string(all)
+}

@@ -1,0 +1,227 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+// act does one random thing to both the cluster and the oracle.
+func (r *run) act() {
+	// An action reports false when it has nothing to act on. The common ones are listed more than once.
+	actions := []func() bool{
+		r.startWorkflow, r.startWorkflow, r.createClaim, r.createClaim, r.createClaim, r.createClaim,
+		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
+		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
+	}
+	for done := false; !done; {
+		done = actions[r.rand.IntN(len(actions))]()
+	}
+}
+
+func pick[T workflow | pod | claim](r *run, from []*T, eligible func(*T) bool) *T {
+	from = slices.DeleteFunc(slices.Clone(from), func(item *T) bool { return eligible != nil && !eligible(item) })
+	if len(from) == 0 {
+		return nil
+	}
+	return from[r.rand.IntN(len(from))]
+}
+
+func (r *run) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
+
+func isTethered(c *claim) bool { return len(c.owners) > 0 }
+
+// startWorkflow draws from few names, so that they come back with new UIDs.
+func (r *run) startWorkflow() bool {
+	name := []string{"alpha", "beta", "gamma"}[r.rand.IntN(3)]
+	if slices.ContainsFunc(r.workflows, func(w *workflow) bool { return w.object.Name == name }) {
+		return false
+	}
+	r.note("start %s", name)
+	object := harness.Create(r.Tenant, fixture.Workflow(name, fixture.VolumeTemplate("{{workflow.name}}-{{inputs.parameters.n}}")))
+	r.workflows = append(r.workflows, &workflow{object: object})
+	return true
+}
+
+func (r *run) createClaim() bool {
+	creator := pick(r, r.workflows, func(w *workflow) bool { return !w.finished })
+	if creator == nil {
+		return false
+	}
+	keep, perRun, stem := r.oneIn(10), !r.oneIn(10), "shared"
+	if perRun {
+		stem = creator.object.Name
+	}
+	object := fixture.Claim(r.freeName(stem))
+	if keep {
+		object.Annotations[fixture.Policy] = "keep"
+	}
+	reason := r.admit(creator, keep, perRun)
+	r.note("%s creates %s, expecting %q", creator.object.Name, object.Name, reason)
+	c := &claim{keep: keep, former: []*workflow{creator}, users: []*workflow{creator}}
+	if reason == "tethered" {
+		c.owners = []*workflow{creator}
+	}
+
+	step := harness.Create(r.Tenant, fixture.VolumePod(creator.object, object.Name))
+	// Dry runs wait for the caches to see the last edit of the namespace or Workflow.
+	harness.Eventually(r.T, func() error {
+		answer, err := r.TryAs(step, object, rest.NoWarnings{}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			return err
+		}
+		return mismatch(harness.Check(answer, reason, objects(c.owners)...))
+	})
+	c.object = r.CreateAs(step, object)
+	r.claims = append(r.claims, c)
+	return true
+}
+
+// freeName reuses the name of a claim that has gone.
+func (r *run) freeName(stem string) string {
+	for n := 0; ; n++ {
+		name := fmt.Sprintf("%s-%d", stem, n)
+		i := slices.IndexFunc(r.claims, func(c *claim) bool { return c.object.Name == name })
+		if i < 0 {
+			return name
+		}
+		if old := r.claims[i]; old.collected && !old.raced && len(r.mounters(old)) == 0 {
+			r.AwaitGone(old.object)
+			r.claims = without(r.claims, old)
+			return name
+		}
+	}
+}
+
+func (r *run) mountByRun() bool {
+	c, user := pick(r, r.claims, isTethered), pick(r, r.workflows, nil)
+	if c == nil || user == nil {
+		return false
+	}
+	r.note("%s mounts %s", user.object.Name, c.object.Name)
+	c.users = append(c.users, user)
+	r.pods = append(r.pods, &pod{object: harness.Create(r.Tenant, fixture.StepPod(user.object, c.object.Name)), claim: c, run: user})
+	return true
+}
+
+func (r *run) mountByOther() bool {
+	c := pick(r, r.claims, isTethered)
+	if c == nil {
+		return false
+	}
+	p := &pod{object: fixture.Pod(c.object.Name), claim: c, service: r.oneIn(3)}
+	if p.service {
+		fixture.ControlledBy(p.object, r.ServiceOwner())
+	}
+	r.note("another pod mounts %s (service: %t)", c.object.Name, p.service)
+	harness.Create(r.Tenant, p.object)
+	r.pods = append(r.pods, p)
+	return true
+}
+
+func (r *run) endPod() bool {
+	p := pick(r, r.pods, nil)
+	switch {
+	case p == nil:
+		return false
+	case p.finished || r.oneIn(3):
+		r.note("delete a pod that mounts %s", p.claim.object.Name)
+		r.Delete(p.object)
+		r.pods = without(r.pods, p)
+	default:
+		r.note("finish a pod that mounts %s", p.claim.object.Name)
+		r.FinishPod(p.object, corev1.PodSucceeded)
+		p.finished = true
+	}
+	return true
+}
+
+func (r *run) keep() bool {
+	c := pick(r, r.claims, isTethered)
+	switch {
+	case c == nil:
+		return false
+	case r.oneIn(2):
+		r.note("keep claim %s", c.object.Name)
+		r.Annotate(c.object, fixture.Policy, "keep")
+		c.keep = true
+	default:
+		owner := pick(r, c.owners, nil)
+		r.note("keep Workflow %s", owner.object.Name)
+		r.Annotate(owner.object, fixture.Policy, "keep")
+		owner.keep = true
+	}
+	return true
+}
+
+func (r *run) disown() bool {
+	// Mostly where another owner remains, since the controller then goes on watching.
+	c := pick(r, r.claims, func(c *claim) bool { return len(c.owners) > 1 || len(c.owners) == 1 && r.oneIn(4) })
+	if c == nil {
+		return false
+	}
+	owner := pick(r, c.owners, nil)
+	r.note("remove %s from %s by hand", owner.object.Name, c.object.Name)
+	r.Disown(c.object, owner.object.UID)
+	c.owners = without(c.owners, owner)
+	return true
+}
+
+func (r *run) finishWorkflow() bool {
+	w := pick(r, r.workflows, func(w *workflow) bool { return !w.finished })
+	if w == nil || len(r.claims) == 0 {
+		return false
+	}
+	phase := []wfv1.WorkflowPhase{wfv1.WorkflowSucceeded, wfv1.WorkflowSucceeded, wfv1.WorkflowFailed, wfv1.WorkflowError}[r.rand.IntN(4)]
+	r.note("%s ends %s", w.object.Name, phase)
+	r.Finish(w.object, phase)
+	w.finished, w.failed = true, phase != wfv1.WorkflowSucceeded
+	return true
+}
+
+func (r *run) removeWorkflow() bool {
+	w := pick(r, r.workflows, nil)
+	if w == nil || len(r.claims) == 0 {
+		return false
+	}
+	r.remove(w, []metav1.DeletionPropagation{
+		metav1.DeletePropagationBackground, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan,
+	}[r.rand.IntN(4)])
+	return true
+}
+
+func (r *run) remove(w *workflow, how metav1.DeletionPropagation) {
+	r.note("delete %s (%s)", w.object.Name, how)
+	if how != metav1.DeletePropagationBackground {
+		r.SyncCollector()
+	}
+	r.Delete(w.object, client.PropagationPolicy(how))
+	before := r.pods
+	r.deleteWorkflow(w, how == metav1.DeletePropagationOrphan)
+	for _, p := range before {
+		if !slices.Contains(r.pods, p) {
+			r.AwaitGone(p.object)
+		}
+	}
+}
+
+func (r *run) editNamespace() bool {
+	if r.oneIn(2) {
+		r.keepFailed = !r.keepFailed
+		r.note("on-failure keep: %t", r.keepFailed)
+		r.Annotate(r.Namespace(), fixture.OnFailure, map[bool]string{true: "keep", false: "collect"}[r.keepFailed])
+		return true
+	}
+	r.mode = []string{"enforce", "enforce", "enforce", "audit", "off", "typo", ""}[r.rand.IntN(7)]
+	r.note("mode %q", r.mode)
+	r.SetMode(r.mode)
+	return true
+}

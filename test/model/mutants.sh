@@ -1,0 +1,36 @@
+#!/bin/sh
+# Breaks one rule at a time in a copy of the server, and fails unless the model test notices.
+# Run it as "make test-mutants".
+set -eu
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp "$TETHER_BIN/kubectl-tether" "$work"
+go test -c -o "$work/model.test" ./test/model
+
+# mutant NAME FILE SED-SCRIPT
+mutant() {
+	sed "$3" "$2" >"$work/mutant.go"
+	if cmp -s "$2" "$work/mutant.go"; then
+		echo "FAIL: the mutant '$1' no longer applies to $2" >&2
+		exit 1
+	fi
+	printf '{"Replace":{"%s":"%s"}}' "$PWD/$2" "$work/mutant.go" >"$work/overlay.json"
+	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
+	if TETHER_BIN=$work SANDBOX_PATIENCE=20s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 ||
+		! grep -q 'differs from the oracle' "$work/log"; then
+		cat "$work/log"
+		echo "FAIL: the model test did not catch '$1'" >&2
+		exit 1
+	fi
+	echo "caught: $1"
+}
+
+review=pkg/ownerref/review.go
+mutant 'keep is ignored' $review 's/case u.policies(owners).say(Keep):/case false:/'
+mutant 'services are ignored' $review 's/case service.Known():/case false:/'
+mutant 'pods that outlive the run are ignored' $review 's/case outliver.Known():/case false:/'
+mutant 'on-failure is ignored' $review 's/case u.Namespace.KeepsFailedRuns() /case false /'
+mutant 'no co-owner is added' $review 's/return Change{Add: newcomers}/return Change{}/'
+mutant 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
+mutant 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'

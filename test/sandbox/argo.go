@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+func (c *Cluster) installCRDs(context.Context) error {
+	if c.NoWorkflowCRD {
+		return nil
+	}
+	return c.InstallCRDs(c.Tools.ArgoCRDs)
+}
+
+// InstallCRDs installs the CRDs in a file or directory, and waits until they are served.
+func (c *Cluster) InstallCRDs(path string) error {
+	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{path}, ErrorIfPathMissing: true, MaxTime: Patience()}); err != nil {
+		return fmt.Errorf("install the CRDs in %s: %w", path, err)
+	}
+	return nil
+}
+
+// startArgo runs Argo's controller. It tries to listen on port 6060 of every interface, which no flag changes.
+func (c *Cluster) startArgo(ctx context.Context) error {
+	if c.NoWorkflowCRD || c.NoArgoController {
+		return nil
+	}
+	c.say("Starting Argo's workflow-controller")
+	const namespace = "argo"
+	err := errors.Join(
+		c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}),
+		c.Client.Create(ctx, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "workflow-controller-configmap"},
+			Data:       map[string]string{"metricsConfig": "enabled: false\n", "telemetryConfig": "enabled: false\n"},
+		}))
+	if err != nil {
+		return err
+	}
+	argo, err := c.spawn([]string{"LEADER_ELECTION_DISABLE=true", "DEFAULT_REQUEUE_TIME=1s"}, c.Tools.Argo,
+		"--kubeconfig="+c.Kubeconfig, "--namespace="+namespace, "--executor-image=argoexec", "--qps=200", "--burst=400")
+	if err != nil {
+		return err
+	}
+	// Its health port may be taken by another sandbox, so the log is the sign that it has started.
+	return untilUp(ctx, argo, func() error {
+		if log, _ := os.ReadFile(c.path("workflow-controller.log")); !bytes.Contains(log, []byte("Current Worker Numbers")) {
+			return errors.New("the workflow-controller has not started its workers")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// Fault is how the API server treats pvc-tether. The zero value is well.
+type Fault struct {
+	// Delay holds each request back; Status answers it with that error.
+	Delay  time.Duration
+	Status int
+	// Only limits the fault to requests whose URL holds this.
+	Only string
+}
+
+// Faults is a proxy between pvc-tether and the API server.
+type Faults struct {
+	next http.Handler
+
+	mu      sync.Mutex
+	fault   Fault
+	healthy context.Context
+	sever   context.CancelFunc
+}
+
+// Set starts a fault, and breaks the open watches so that they feel it too.
+func (f *Faults) Set(fault Fault) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault = fault
+	if fault != (Fault{}) {
+		f.sever()
+		f.healthy, f.sever = context.WithCancel(context.Background())
+	}
+}
+
+func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.mu.Lock()
+	fault, healthy := f.fault, f.healthy
+	f.mu.Unlock()
+	if !strings.Contains(r.URL.String(), fault.Only) {
+		fault = Fault{}
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(healthy, cancel)()
+
+	select {
+	case <-time.After(fault.Delay):
+	case <-ctx.Done():
+	}
+	if fault.Status == 0 {
+		f.next.ServeHTTP(w, r.WithContext(ctx))
+		return
+	}
+	if fault.Status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
+	http.Error(w, "injected fault", fault.Status)
+}
+
+func (c *Cluster) startFaults() (*rest.Config, error) {
+	target, err := url.Parse(c.Config.Host)
+	if err != nil {
+		return nil, err
+	}
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.FlushInterval, proxy.ErrorLog = -1, log.New(io.Discard, "", 0)
+	if proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config)); err != nil {
+		return nil, err
+	}
+	c.Faults = &Faults{next: proxy}
+	c.Faults.healthy, c.Faults.sever = context.WithCancel(context.Background())
+
+	server := httptest.NewUnstartedServer(c.Faults)
+	server.EnableHTTP2, server.Config.ErrorLog = true, proxy.ErrorLog
+	server.StartTLS()
+	c.cleanups = append(c.cleanups, server.Close, server.CloseClientConnections)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: ca}}, nil
+}

@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
+)
+
+// Leader waits until a replica runs the controller.
+func (c *Cluster) Leader(ctx context.Context) (*node.Replica, error) {
+	var leader *node.Replica
+	err := Until(ctx, func() error {
+		for _, leader = range c.Node.Replicas() {
+			if value, err := Metric(ctx, leader, "pvc_tether_leader"); err == nil && value == 1 && leader.Ready() {
+				return nil
+			}
+		}
+		return errors.New("no replica leads")
+	})
+	return leader, err
+}
+
+// Metric sums a replica's samples of one name that have all the given label values.
+func Metric(ctx context.Context, r *node.Replica, name string, labels ...model.LabelPair) (float64, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.Address(intstr.FromString("metrics"))+"/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	decoder := expfmt.SampleDecoder{Dec: expfmt.NewDecoder(response.Body, expfmt.ResponseFormat(response.Header)), Opts: &expfmt.DecodeOptions{}}
+	sum, found := 0.0, false
+	for samples := (model.Vector{}); decoder.Decode(&samples) == nil; {
+		for _, sample := range samples {
+			matches := string(sample.Metric[model.MetricNameLabel]) == name
+			for _, label := range labels {
+				matches = matches && sample.Metric[label.Name] == label.Value
+			}
+			if matches {
+				sum, found = sum+float64(sample.Value), true
+			}
+		}
+	}
+	if !found {
+		return 0, fmt.Errorf("%s has no metric %s%v", r.Pod.Name, name, labels)
+	}
+	return sum, nil
+}

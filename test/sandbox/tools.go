@@ -1,0 +1,61 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Tools are the paths of the sandbox's programs, which the Makefile gets and names in the environment.
+type Tools struct {
+	Etcd, APIServer, ControllerManager, Kubectl string
+	Argo, ArgoCRDs                              string
+	// Server and Plugin are the programs under test.
+	Server, Plugin string
+	// Root is the top of the checkout.
+	Root string
+}
+
+// FindTools fails if any is missing.
+func FindTools() (Tools, error) {
+	var missing []error
+	find := func(variable, name string) string {
+		dir := os.Getenv(variable)
+		path := filepath.Join(dir, name)
+		if _, err := os.Stat(path); dir == "" || err != nil {
+			missing = append(missing, fmt.Errorf("%s is not in $%s (%q)", name, variable, dir))
+		}
+		return path
+	}
+	tools := Tools{
+		Etcd:              find("ETCD_BIN", "etcd"),
+		APIServer:         find("KUBE_BIN", "kube-apiserver"),
+		ControllerManager: find("KUBE_BIN", "kube-controller-manager"),
+		Kubectl:           find("KUBE_BIN", "kubectl"),
+		Argo:              find("ARGO_BIN", "workflow-controller"),
+		ArgoCRDs:          filepath.Dir(find("ARGO_CRDS", "argoproj.io_workflows.yaml")),
+		Server:            find("TETHER_BIN", "pvc-tether"),
+		Plugin:            find("TETHER_BIN", "kubectl-tether"),
+	}
+	if len(missing) > 0 {
+		return tools, fmt.Errorf("the sandbox lacks its programs; \"make test\" gets them:\n%w", errors.Join(missing...))
+	}
+	var err error
+	tools.Root, err = findRoot()
+	return tools, err
+}
+
+func findRoot() (string, error) {
+	dir, err := os.Getwd()
+	for err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "deploy", "kustomization.yaml")); err == nil {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			err = errors.New("the sandbox must be started inside the checkout")
+		}
+		dir = filepath.Dir(dir)
+	}
+	return "", err
+}
