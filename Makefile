@@ -46,6 +46,50 @@ test: test-unit tools build ## Run the unit, end-to-end and model tests; RACE=1 
 test-unit: ## Run the tests that need no control plane, fuzz seeds included
 	go test $(RACE_FLAG) $(TESTFLAGS) ./cmd/... ./internal/... ./pkg/...
 
+SEED ?= 1
+RUNS ?= 1000
+CLAIMS ?= 10000
+BENCH ?= .
+FUZZTIME ?= 30s
+
+.PHONY: test-model test-mutants
+test-model: tools build ## Run the model test for RUNS seeds from SEED (about 10 minutes)
+	$(GO_TEST) -v ./test/model -seed=$(SEED) -runs=$(RUNS) | awk '/^(=== |.*--- PASS: .*seed)/ { next } { print } /^ok/ { ok = 1 } END { exit !ok }'
+
+test-mutants: tools build ## Break each lifetime rule in turn, and see the model test fail (about 10 minutes)
+	test/model/mutants.sh
+
+.PHONY: soak soak-short
+soak: tools build ## Make CLAIMS claims through every fault, then check each (about 10 minutes)
+	$(GO_TEST) -v ./test/soak -claims=$(CLAIMS)
+
+soak-short: ## The same faults, with only the traffic that they take
+	$(MAKE) soak CLAIMS=0
+
+.PHONY: bench
+bench: tools build ## Measure latency, throughput and memory on Linux; BENCH picks some (about 10 minutes)
+	go build -o '$(TETHER_BIN)/benchhook' ./test/cmd/benchhook
+	$(GO_TEST) -run='^$$' -bench='$(BENCH)' -benchtime=1x ./test/bench
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target for FUZZTIME
+	@for package in ./pkg/mutate ./internal/facts; do for target in $$(go test -list='^Fuzz' $$package | grep '^Fuzz'); do \
+		echo "==> $$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) $$package || exit; done; done
+
+# compat,KUBE_BIN,ARGO DIRECTORY,on|off
+compat = SANDBOX_ENFORCEMENT=$(3) $(MAKE) test-e2e KUBE_BIN='$(1)' ARGO_BIN='$(2)' ARGO_CRDS='$(2)/crds'
+
+.PHONY: test-e2e test-compat
+test-e2e: tools build
+	$(GO_TEST) ./test/e2e
+
+test-compat: ## Run the end-to-end tests on the oldest and newest Kubernetes, and on Argo 4 (needs micromamba)
+	$(call compat,$(KUBE_OLDEST),$(ARGO3),on)
+	$(call compat,$(KUBE_OLDEST),$(ARGO3),off)
+	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO3),on)
+	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO3),off)
+	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO4),on)
+
 .PHONY: lint
 lint: $(LINT) ## Type-check and lint all code
 	go build ./...

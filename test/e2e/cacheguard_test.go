@@ -68,20 +68,12 @@ func installV1Cache(tn *harness.Tenant) *v1Cache {
 	cache := &v1Cache{}
 	server := httptest.NewTLSServer(&admission.Webhook{Handler: cache})
 	tn.T.Cleanup(server.Close)
+	hook := fixture.Webhook(tn.Name, "pods", admissionregistrationv1.WebhookClientConfig{
+		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	})
+	hook.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{fixture.CacheEnabled: "true"}}
 	harness.Must(tn.T, cluster.Client.Create(tn.T.Context(), &admissionregistrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: fixture.Meta("kfp-cache-"),
-		Webhooks: []admissionregistrationv1.MutatingWebhook{{
-			Name: "cache.kfp.internal", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionregistrationv1.SideEffectClassNone),
-			ClientConfig: admissionregistrationv1.WebhookClientConfig{
-				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: tn.Name}},
-			ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{fixture.CacheEnabled: "true"}},
-			Rules: []admissionregistrationv1.RuleWithOperations{{
-				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
-				Rule:       admissionregistrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-		}},
+		ObjectMeta: fixture.Meta("kfp-cache-"), Webhooks: []admissionregistrationv1.MutatingWebhook{hook},
 	}))
 	harness.Eventually(tn.T, func() error {
 		pod := fixture.Pod()

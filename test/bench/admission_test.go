@@ -1,0 +1,156 @@
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+const (
+	warmUp         = 64
+	serialRequests = 600
+	rounds         = 7
+	roundRequests  = 320
+	clients        = 32
+)
+
+// side is one way of admitting claims, with a namespace to itself.
+type side struct {
+	*harness.Tenant
+	name string
+	// owner is who should own the claim of a run.
+	owner func(*wfv1.Workflow) *wfv1.Workflow
+	// callers are used once each.
+	callers   []caller
+	latencies []time.Duration
+	rates     []float64
+}
+
+type caller struct {
+	wf     *wfv1.Workflow
+	claims corev1client.PersistentVolumeClaimInterface
+}
+
+func (s *side) prepare(b *testing.B, pipeline *wfv1.Workflow) {
+	s.callers = make([]caller, warmUp+serialRequests+rounds*roundRequests)
+	concurrently(b, 8, len(s.callers), func(i int) (err error) {
+		wf := fixture.Workflow("run-", pipeline.DeepCopy().Spec.Templates...)
+		wf.Namespace = s.Name
+		if err := s.Cluster.Client.Create(b.Context(), wf); err != nil {
+			return err
+		}
+		pod := fixture.VolumePod(wf, wf.Name+"-data")
+		if err := s.Cluster.Client.Create(b.Context(), pod); err != nil {
+			return err
+		}
+		s.callers[i].wf = &wfv1.Workflow{ObjectMeta: wf.ObjectMeta}
+		s.callers[i].claims, err = s.Cluster.ClaimsAs(b.Context(), pod, rest.NoWarnings{})
+		return err
+	})
+}
+
+func (s *side) take(n int) []caller {
+	taken := s.callers[:n]
+	s.callers = s.callers[n:]
+	return taken
+}
+
+func (s *side) create(c caller, opts metav1.CreateOptions) (time.Duration, error) {
+	claim := fixture.Claim(c.wf.Name + "-data")
+	start := time.Now()
+	created, err := c.claims.Create(s.T.Context(), claim, opts)
+	elapsed := time.Since(start)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return elapsed, s.check(c, created)
+}
+
+func (s *side) check(c caller, claim *corev1.PersistentVolumeClaim) error {
+	if s.owner == nil {
+		return harness.Check(claim, "")
+	}
+	return harness.Check(claim, "tethered", s.owner(c.wf))
+}
+
+// burst returns claims per second.
+func (s *side) burst(b *testing.B, n int) float64 {
+	callers, start := s.take(n), time.Now()
+	concurrently(b, clients, n, func(i int) error {
+		_, err := s.create(callers[i], metav1.CreateOptions{})
+		return err
+	})
+	return float64(n) / time.Since(start).Seconds()
+}
+
+func newSides(b *testing.B) []*side {
+	c := harness.Start(b, sandbox.Options{NoArgoController: true, NoServiceProxy: true})
+	installDirect(b, c)
+	itself := func(wf *wfv1.Workflow) *wfv1.Workflow { return wf }
+	none := &side{name: "no-webhook", Tenant: harness.NewTenant(b, c, "")}
+	floor := &side{name: "floor", Tenant: harness.NewTenant(b, c, "")}
+	live := &side{name: "live-reads", Tenant: harness.NewTenant(b, c, ""), owner: itself}
+	ours := &side{name: "pvc-tether", Tenant: harness.NewTenant(b, c, "enforce"), owner: itself}
+	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
+	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
+	installRivals(b, c, constant.UID, map[string]string{floor.Name: "/floor", live.Name: "/live"})
+
+	pipeline, err := c.LoadWorkflow("examples/kfp-v1/pipeline.yaml")
+	harness.Must(b, err)
+	sides := []*side{none, floor, live, ours}
+	for _, s := range sides {
+		harness.Must(b, c.GrantFinalizers(b.Context(), s.Name))
+		s.prepare(b, pipeline)
+	}
+	for _, s := range sides {
+		harness.Eventually(b, func() error {
+			_, err := s.create(s.callers[0], metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			return err
+		})
+		s.burst(b, warmUp)
+	}
+	return sides
+}
+
+// BenchmarkAdmission creates real claims, each from a pod and Workflow of its own, and checks every owner.
+func BenchmarkAdmission(b *testing.B) {
+	sides := newSides(b)
+	// The sides take turns, in changing order, so that drift and leftover work fall on all alike.
+	turns := func(n int, do func(*side)) {
+		order := rand.New(rand.NewPCG(1, 0))
+		for range n {
+			for _, i := range order.Perm(len(sides)) {
+				do(sides[i])
+			}
+		}
+	}
+	turns(serialRequests, func(s *side) {
+		elapsed, err := s.create(s.take(1)[0], metav1.CreateOptions{})
+		harness.Must(b, err)
+		s.latencies = append(s.latencies, elapsed)
+	})
+	turns(rounds, func(s *side) { s.rates = append(s.rates, s.burst(b, roundRequests)) })
+
+	floor, live, ours := sides[1], sides[2], sides[3]
+	for _, s := range sides {
+		report(b, s.name, map[string]float64{
+			"median-ms": milliseconds(quantile(s.latencies, .5)), "p99-ms": milliseconds(quantile(s.latencies, .99)), "claims/s": quantile(s.rates, .5),
+		})
+	}
+	report(b, "ratios", map[string]float64{
+		"median/floor":     float64(quantile(ours.latencies, .5)) / float64(quantile(floor.latencies, .5)),
+		"throughput/floor": quantile(ours.rates, .5) / quantile(floor.rates, .5),
+		"throughput/live":  quantile(ours.rates, .5) / quantile(live.rates, .5),
+	})
+}

@@ -1,0 +1,50 @@
+package bench
+
+import (
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+// BenchmarkReaction times the controller on an idle cluster, from a cause to the changed claim. It polls every 50 ms.
+func BenchmarkReaction(b *testing.B) {
+	c := harness.Start(b, sandbox.Options{NoArgoController: true})
+	harness.Must(b, c.Install(b.Context()))
+	_, err := c.Leader(b.Context())
+	harness.Must(b, err)
+	tn := harness.NewTenant(b, c, "enforce")
+	tn.Annotate(tn.Namespace(), fixture.OnFailure, "keep")
+	service, other := tn.ServiceOwner(), harness.Create(tn, fixture.Workflow("other"))
+
+	var times []time.Duration
+	for range 20 {
+		for reason, cause := range map[string]func(*wfv1.Workflow, string){
+			"tethered":   func(_ *wfv1.Workflow, claim string) { harness.Create(tn, fixture.StepPod(other, claim)) },
+			"kept":       func(wf *wfv1.Workflow, _ string) { tn.Annotate(wf, fixture.Policy, "keep") },
+			"failed-run": func(wf *wfv1.Workflow, _ string) { tn.Finish(wf, wfv1.WorkflowFailed) },
+			"used-by-service": func(_ *wfv1.Workflow, claim string) {
+				harness.Create(tn, fixture.ControlledBy(fixture.Pod(claim), service))
+			},
+			"outlived-run": func(wf *wfv1.Workflow, claim string) {
+				harness.Create(tn, fixture.Pod(claim))
+				tn.Finish(wf, wfv1.WorkflowSucceeded)
+			},
+		} {
+			wf, claim := tn.Run()
+			var owners []*wfv1.Workflow
+			if reason == "tethered" {
+				owners = append(owners, wf, other)
+			}
+			start := time.Now()
+			cause(wf, claim.Name)
+			tn.Await(claim.Name, reason, owners...)
+			times = append(times, time.Since(start))
+		}
+	}
+	report(b, "changes=100", map[string]float64{"median-ms": milliseconds(quantile(times, .5)), "max-ms": milliseconds(quantile(times, 1))})
+}

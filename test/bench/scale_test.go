@@ -1,0 +1,124 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
+)
+
+const podsPerRun, podBytes, workflowBytes = 4, 10_000, 50_000
+
+// addRun stores one Workflow, its tethered claim, the step that made it and three that mount it.
+func addRun(tn *harness.Tenant) error {
+	ctx, c := tn.T.Context(), tn.Cluster.Client
+	wf := fixture.Workflow("run-", fixture.VolumeTemplate("{{workflow.name}}-data"))
+	for i := 0; i < workflowBytes/1000; i++ {
+		wf.Spec.Templates = append(wf.Spec.Templates, wfv1.Template{
+			Name: fmt.Sprintf("step-%d", i), Metadata: wfv1.Metadata{Labels: map[string]string{fixture.CacheEnabled: "true"}},
+			Container: &corev1.Container{Image: "busybox", Args: strings.Fields(strings.Repeat("--some-argument=a-value-of-some-length ", 20))},
+		})
+	}
+	wf.Namespace = tn.Name
+	if err := c.Create(ctx, wf); err != nil {
+		return err
+	}
+	claim := fixture.Claim(wf.Name + "-data")
+	claim.Namespace, claim.OwnerReferences = tn.Name, []metav1.OwnerReference{fixture.OwnerOf(wf)}
+	claim.Annotations[fixture.Reason], claim.Annotations[fixture.Creator] = "tethered", wf.Name+"/"+string(wf.UID)
+	err := c.Create(ctx, claim)
+	for i := range podsPerRun {
+		pod := fixture.StepPod(wf, claim.Name)
+		if i == 0 {
+			pod = fixture.VolumePod(wf, claim.Name)
+		}
+		for j := range 10 {
+			pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprintf("V%d", j), Value: strings.Repeat("x", podBytes/10)})
+		}
+		err = errors.Join(err, c.Create(ctx, pod))
+	}
+	return err
+}
+
+// residentMiB reads VmRSS, or its peak VmHWM, from Linux's /proc.
+func residentMiB(b *testing.B, replica *node.Replica, field string) float64 {
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", replica.PID()))
+	harness.Must(b, err)
+	kib, err := strconv.ParseFloat(regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)
+	harness.Must(b, err)
+	return kib / 1024
+}
+
+// BenchmarkScale starts a fresh replica on an ever fuller cluster, and follows it until it leads and has reviewed every claim.
+func BenchmarkScale(b *testing.B) {
+	c := harness.Start(b, sandbox.Options{NoArgoController: true})
+	harness.Must(b, c.Install(b.Context()))
+	var tenants []*harness.Tenant
+	for range 10 {
+		tenants = append(tenants, harness.NewTenant(b, c, "enforce"))
+	}
+	stored := 0
+	for _, runs := range []int{0, 500, 2500, 5000} {
+		harness.Must(b, c.Scale(b.Context(), 0))
+		concurrently(b, 8, runs-stored, func(i int) error { return addRun(tenants[i%len(tenants)]) })
+		stored = runs
+
+		start := time.Now()
+		harness.Must(b, c.Scale(b.Context(), 1))
+		ready := time.Since(start)
+		replica, err := c.Leader(b.Context())
+		harness.Must(b, err)
+		leading := time.Since(start)
+		// The queue is first in, first out, so this release comes after the first pass.
+		_, claim := tenants[0].Run()
+		tenants[0].Annotate(claim, fixture.Policy, "keep")
+		tenants[0].Await(claim.Name, "kept")
+
+		report(b, fmt.Sprintf("pods=%d,workflows=%d,claims=%[2]d", runs*podsPerRun, runs), map[string]float64{
+			"ready-s": ready.Seconds(), "leading-s": leading.Seconds(), "resident-MiB": residentMiB(b, replica, "VmRSS"), "peak-MiB": residentMiB(b, replica, "VmHWM"),
+		})
+	}
+}
+
+// BenchmarkStatus times "kubectl tether status -A" over 10,000 claims, of which 500 have a live run as above.
+func BenchmarkStatus(b *testing.B) {
+	const claims, runs = 10_000, 500
+	c := harness.Start(b, sandbox.Options{NoArgoController: true})
+	var tenants []*harness.Tenant
+	for range 20 {
+		tenants = append(tenants, harness.NewTenant(b, c, "enforce"))
+	}
+	concurrently(b, 8, claims, func(i int) error {
+		tn := tenants[i%len(tenants)]
+		if i < runs {
+			return addRun(tn)
+		}
+		claim := fixture.Claim(fmt.Sprintf("old%d-x7k2p-scratch", i))
+		claim.Namespace = tn.Name
+		return c.Client.Create(b.Context(), claim)
+	})
+	if totals := harness.ReadStatus(b, c, "-A").Totals.ByState; totals["tethered"].Claims != runs || totals["likely-leaked"].Claims != claims-runs {
+		b.Fatalf("wrong totals: %+v", totals)
+	}
+	var times []time.Duration
+	for range 5 {
+		start := time.Now()
+		harness.Kubectl(b, c, "tether", "status", "-A")
+		times = append(times, time.Since(start))
+	}
+	report(b, "claims=10000", map[string]float64{"median-s": quantile(times, .5).Seconds(), "max-s": quantile(times, 1).Seconds()})
+}

@@ -1,0 +1,207 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+const (
+	workers = 8
+	// pace is 40 claims a second. maxClaims ends the traffic by itself if a fault never does.
+	pace      = 25 * time.Millisecond
+	maxClaims = 60_000
+)
+
+// tolerance is what a fault may cost the claims that are made while it lasts.
+type tolerance int
+
+const (
+	nothing tolerance = iota
+	// misses are claims that pass without an owner.
+	misses
+	// outage adds requests that fail because the API server is not there.
+	outage
+	// revocation is a refusal in the instant between the webhook's match and the check of its patch.
+	revocation
+)
+
+// record is what one claim should come to, noted when it was made.
+type record struct {
+	key    client.ObjectKey
+	fault  string
+	mayBe  tolerance
+	reason string
+	// owners are nil for a claim that is wanted.
+	owners []*wfv1.Workflow
+}
+
+type tenant struct {
+	*harness.Tenant
+	service metav1.OwnerReference
+}
+
+type traffic struct {
+	tenants []tenant
+
+	// stage is held for reading while a claim is created, so that each claim falls under one fault.
+	stage sync.RWMutex
+	fault string
+	mayBe tolerance
+
+	mu       sync.Mutex
+	records  []record
+	problems []error
+}
+
+func (tr *traffic) enter(fault string, mayBe tolerance) {
+	tr.stage.Lock()
+	defer tr.stage.Unlock()
+	tr.fault, tr.mayBe = fault, mayBe
+}
+
+func (tr *traffic) count() int {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return len(tr.records)
+}
+
+// start makes claims until stop is called, which waits for those under way.
+func (tr *traffic) start(ctx context.Context) (stop func()) {
+	pacing, cancel := context.WithCancel(ctx)
+	next := make(chan int)
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer close(next)
+		ticker := time.NewTicker(pace)
+		defer ticker.Stop()
+		for n := 0; n < maxClaims && pacing.Err() == nil; n++ {
+			<-ticker.C
+			next <- n
+		}
+	})
+	for range workers {
+		running.Go(func() {
+			for n := range next {
+				r, err := tr.run(ctx, n)
+				tr.mu.Lock()
+				if err != nil {
+					tr.problems = append(tr.problems, fmt.Errorf("%s, during %q: %w", r.key, r.fault, err))
+				} else {
+					tr.records = append(tr.records, r)
+				}
+				tr.mu.Unlock()
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// run plays the nth pipeline run.
+func (tr *traffic) run(ctx context.Context, n int) (record, error) {
+	tn := tr.tenants[n%len(tr.tenants)]
+	// Names are fixed, so that a request can be repeated after an outage, and look generated.
+	newWorkflow := func(prefix string) (*wfv1.Workflow, error) {
+		wf := fixture.Workflow(prefix)
+		wf.Name = fmt.Sprintf("%s%05d", prefix, n)
+		return wf, ensure(ctx, tn, wf)
+	}
+	wf, err := newWorkflow("run-")
+	if err != nil {
+		return record{}, err
+	}
+	claim := fixture.Claim(wf.Name + "-data")
+	step, mounter := fixture.VolumePod(wf, claim.Name), (*corev1.Pod)(nil)
+	r := record{reason: "tethered", owners: []*wfv1.Workflow{wf}}
+
+	switch n / len(tr.tenants) % 10 {
+	case 0, 1:
+		claim.Name = fmt.Sprintf("%s-v%d", uuid.NewUUID(), n%7)
+		step, mounter = fixture.DriverPod(wf, fixture.Task("pvc_name_suffix", claim.Name[36:], true)), fixture.StepPod(wf, claim.Name)
+	case 2:
+		claim.Annotations[fixture.Policy] = "keep"
+		r = record{reason: "kept"}
+	case 3:
+		claim.Name = fmt.Sprintf("shared%d", n)
+		step, r = fixture.VolumePod(wf, claim.Name), record{reason: "shared-name"}
+	case 4:
+		step, r = fixture.StepPod(wf), record{reason: "not-a-volume-step"}
+	case 5:
+		mounter, r = fixture.ControlledBy(fixture.Pod(claim.Name), tn.service), record{reason: "used-by-service"}
+	case 6:
+		other, err := newWorkflow("other-")
+		if err != nil {
+			return r, err
+		}
+		mounter, r.owners = fixture.StepPod(other, claim.Name), append(r.owners, other)
+	}
+
+	r.key, step.Name = client.ObjectKey{Namespace: tn.Name, Name: claim.Name}, wf.Name+"-step"
+	if err := tr.create(ctx, tn, step, claim, &r); err != nil || mounter == nil {
+		return r, err
+	}
+	mounter.Name = wf.Name + "-mounter"
+	return r, ensure(ctx, tn, mounter)
+}
+
+func (tr *traffic) create(ctx context.Context, tn tenant, step *corev1.Pod, claim *corev1.PersistentVolumeClaim, r *record) error {
+	if err := ensure(ctx, tn, step); err != nil {
+		return err
+	}
+	var claims corev1client.PersistentVolumeClaimInterface
+	if err := sandbox.Until(ctx, func() (err error) {
+		claims, err = tn.Cluster.ClaimsAs(ctx, step, rest.NoWarnings{})
+		return err
+	}); err != nil {
+		return err
+	}
+
+	tr.stage.RLock()
+	defer tr.stage.RUnlock()
+	r.fault, r.mayBe = tr.fault, tr.mayBe
+	var refusal error
+	err := sandbox.Until(ctx, func() error {
+		_, err := claims.Create(ctx, claim, metav1.CreateOptions{})
+		if err == nil || r.mayBe == outage && apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		blocked := strings.Contains(err.Error(), "blockOwnerDeletion")
+		if r.mayBe == revocation && blocked || r.mayBe == outage && !blocked && !strings.Contains(err.Error(), "webhook") {
+			return err
+		}
+		refusal = fmt.Errorf("refused: %w", err)
+		return nil
+	})
+	return errors.Join(refusal, err)
+}
+
+// ensure creates an object as an administrator, through any outage.
+func ensure(ctx context.Context, tn tenant, object client.Object) error {
+	object.SetNamespace(tn.Name)
+	return sandbox.Until(ctx, func() error {
+		err := tn.Cluster.Client.Create(ctx, object)
+		if apierrors.IsAlreadyExists(err) {
+			return tn.Cluster.Client.Get(ctx, client.ObjectKeyFromObject(object), object)
+		}
+		return err
+	})
+}
