@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -14,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
@@ -43,83 +40,76 @@ func (c *Client) request(namespace string, opts metav1.ListOptions) *rest.Reques
 		SpecificallyVersionedParams(&opts, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
 }
 
-func read(ctx context.Context, request *rest.Request) ([]byte, error) {
-	result := request.Do(ctx)
-	// A missing object is a Status; a missing resource type is a bare 404.
-	if err := result.Error(); apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
-		return nil, ErrNotInstalled
-	} else if err != nil {
-		return nil, err
+// explain tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
+func explain(err error) error {
+	if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
+		return ErrNotInstalled
 	}
-	return result.Raw()
+	return err
 }
 
 // Get reads one Workflow.
 func (c *Client) Get(ctx context.Context, namespace, name string) (*Workflow, error) {
-	body, err := read(ctx, c.request(namespace, metav1.ListOptions{}).Name(name))
+	result := c.request(namespace, metav1.ListOptions{}).Name(name).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, explain(err)
+	}
+	body, _ := result.Raw()
+	return ParseWorkflow(body)
+}
+
+// Probe fails unless the Workflows of a namespace, or of all if it is empty, can be listed.
+func (c *Client) Probe(ctx context.Context, namespace string) error {
+	return explain(c.request(namespace, metav1.ListOptions{Limit: 1}).Do(ctx).Error())
+}
+
+// List visits one page of Workflows, each with its JSON. Only one is in memory at a time, as each may take a megabyte.
+func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow, []byte)) (metav1.ListMeta, error) {
+	var meta metav1.ListMeta
+	body, err := c.request(namespace, opts).Stream(ctx)
 	if err != nil {
-		return nil, err
+		return meta, explain(err)
 	}
-	return Unmarshal[Workflow](body)
-}
-
-// Page is one page of a list. Its items are left for the caller to Unmarshal one at a time.
-type Page struct {
-	metav1.ListMeta `json:"metadata"`
-	Items           []json.RawMessage `json:"items"`
-}
-
-// List reads one page from a namespace, or from all if namespace is empty.
-func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOptions) (*Page, error) {
-	body, err := read(ctx, c.request(namespace, opts))
+	defer body.Close()
+	decoder := json.NewDecoder(body)
+	err = eachMember(decoder, func() error {
+		switch key, err := decoder.Token(); {
+		case err != nil:
+			return err
+		case key == "metadata":
+			return decoder.Decode(&meta)
+		case key == "items":
+			return eachMember(decoder, func() error { return visitNext(decoder, visit) })
+		default:
+			return decoder.Decode(&json.RawMessage{})
+		}
+	})
 	if err != nil {
-		return nil, err
+		return meta, fmt.Errorf("read a list of Workflows: %w", err)
 	}
-	var page Page
-	if err := json.Unmarshal(body, &page); err != nil {
-		return nil, fmt.Errorf("decode a list of Workflows: %w", err)
-	}
-	return &page, nil
+	return meta, nil
 }
 
-// Watch streams the Workflows of all namespaces, as *Workflow.
-func (c *Client) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	opts.Watch = true
-	body, err := c.request("", opts).Stream(ctx)
-	if err != nil {
-		return nil, err
+// eachMember calls read for each member of the object or array that comes next.
+func eachMember(decoder *json.Decoder, read func() error) error {
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		err = read()
 	}
-	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoder(body)}, reporter), nil
+	if err == nil {
+		_, err = decoder.Token()
+	}
+	return err
 }
 
-type eventDecoder struct {
-	body io.Closer
-	json *json.Decoder
-}
-
-func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
+func visitNext(decoder *json.Decoder, visit func(*Workflow, []byte)) error {
+	var raw json.RawMessage
+	if err := decoder.Decode(&raw); err != nil {
+		return err
 	}
-	if err := d.json.Decode(&event); err != nil {
-		return "", nil, err
+	wf, err := ParseWorkflow(raw)
+	if err == nil {
+		visit(wf, raw)
 	}
-	if event.Type == watch.Error {
-		var status metav1.Status
-		return event.Type, &status, json.Unmarshal(event.Object, &status)
-	}
-	wf, err := Unmarshal[Workflow](event.Object)
-	return event.Type, wf, err
-}
-
-func (d *eventDecoder) Close() { _ = d.body.Close() }
-
-// GetObjectKind lets a Workflow travel in a watch event.
-func (*Workflow) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-
-// DeepCopyObject shares the spec and status, which nothing changes after decoding.
-func (w *Workflow) DeepCopyObject() runtime.Object {
-	return &Workflow{ObjectMeta: *w.DeepCopy(), Spec: w.Spec, Status: w.Status}
+	return err
 }

@@ -6,13 +6,8 @@
 package argo
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
 )
 
 // Workflow is a Workflow without its nodes.
@@ -75,28 +70,13 @@ type call struct {
 	Inline *Template `json:"inline"`
 }
 
-// Unmarshal decodes JSON into a type of this package, leaving out fields of the wrong shape.
-func Unmarshal[T Workflow | Run | Template](data []byte) (*T, error) {
-	var out T
-	err := kjson.UnmarshalCaseSensitivePreserveInts(data, &out)
-	var wrongShape *json.UnmarshalTypeError
-	if errors.As(err, &wrongShape) && wrongShape.Field != "" {
-		err = nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("decode %T: %w", out, err)
-	}
-	return &out, nil
-}
-
 // AllTemplates lists the Workflow's own, stored and inline templates.
-func (w *Workflow) AllTemplates() []Template {
-	var all []Template
-	for _, t := range w.Spec.Templates {
-		all = t.appendWithInline(all)
-	}
-	for _, t := range w.Status.StoredSpec.Templates {
-		all = t.appendWithInline(all)
+func (w *Workflow) AllTemplates() []*Template {
+	var all []*Template
+	for _, templates := range [][]Template{w.Spec.Templates, w.Status.StoredSpec.Templates} {
+		for i := range templates {
+			all = templates[i].appendWithInline(all)
+		}
 	}
 	for _, t := range w.Status.StoredTemplates {
 		all = t.appendWithInline(all)
@@ -104,8 +84,8 @@ func (w *Workflow) AllTemplates() []Template {
 	return all
 }
 
-func (t *Template) appendWithInline(all []Template) []Template {
-	all = append(all, *t)
+func (t *Template) appendWithInline(all []*Template) []*Template {
+	all = append(all, t)
 	for _, group := range append([][]call{t.DAG.Tasks}, t.Steps...) {
 		for _, c := range group {
 			if c.Inline != nil {

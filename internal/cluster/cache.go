@@ -55,7 +55,7 @@ func (c *Cache) Run(ctx context.Context) {
 func (c *Cache) waitForWorkflowCRD(ctx context.Context) error {
 	var announce sync.Once
 	return wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (bool, error) {
-		_, err := c.live.Workflows.List(ctx, metav1.NamespaceAll, metav1.ListOptions{Limit: 1})
+		err := c.live.Workflows.Probe(ctx, metav1.NamespaceAll)
 		if errors.Is(err, argo.ErrNotInstalled) {
 			announce.Do(func() {
 				c.log.Warn("waiting for the Workflow CRD; claims pass unowned until it is installed", zap.Error(err))

@@ -4,78 +4,56 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pvc-tether/pvc-tether/internal/argo"
 	"github.com/pvc-tether/pvc-tether/internal/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func (l Live) namespaceSource() source[*corev1.Namespace, ownerref.Namespace] {
-	client := l.Core.Namespaces()
-	return source[*corev1.Namespace, ownerref.Namespace]{
-		watch: client.Watch, extract: facts.Namespace,
-		page: func(ctx context.Context, opts metav1.ListOptions) ([]*corev1.Namespace, metav1.ListMeta, error) {
-			list, err := client.List(ctx, opts)
-			if err != nil {
-				return nil, metav1.ListMeta{}, err
-			}
-			return pointers(list.Items), list.ListMeta, nil
-		},
+type objectList interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+type typedClient[L objectList] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+func typedSource[O metav1.Object, L objectList, F fact](client typedClient[L], extract func(O) F) source[O, F] {
+	page := func(ctx context.Context, opts metav1.ListOptions, visit func(O)) (metav1.ListMeta, error) {
+		list, err := client.List(ctx, opts)
+		if err != nil {
+			return metav1.ListMeta{}, err
+		}
+		return metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()},
+			meta.EachListItem(list, func(item runtime.Object) error {
+				visit(item.(O))
+				return nil
+			})
 	}
+	return source[O, F]{page: page, watch: client.Watch, extract: extract}
+}
+
+func (l Live) namespaceSource() source[*corev1.Namespace, ownerref.Namespace] {
+	return typedSource(l.Core.Namespaces(), facts.Namespace)
 }
 
 func (l Live) claimSource() source[*corev1.PersistentVolumeClaim, ownerref.Claim] {
-	client := l.Core.PersistentVolumeClaims(metav1.NamespaceAll)
-	return source[*corev1.PersistentVolumeClaim, ownerref.Claim]{
-		watch: client.Watch, extract: facts.Claim,
-		page: func(ctx context.Context, opts metav1.ListOptions) ([]*corev1.PersistentVolumeClaim, metav1.ListMeta, error) {
-			list, err := client.List(ctx, opts)
-			if err != nil {
-				return nil, metav1.ListMeta{}, err
-			}
-			return pointers(list.Items), list.ListMeta, nil
-		},
-	}
+	return typedSource(l.Core.PersistentVolumeClaims(metav1.NamespaceAll), facts.Claim)
 }
 
 func (l Live) podSource() source[*corev1.Pod, ownerref.Pod] {
-	client := l.Core.Pods(metav1.NamespaceAll)
-	return source[*corev1.Pod, ownerref.Pod]{
-		watch: client.Watch, extract: facts.Pod,
-		page: func(ctx context.Context, opts metav1.ListOptions) ([]*corev1.Pod, metav1.ListMeta, error) {
-			list, err := client.List(ctx, opts)
-			if err != nil {
-				return nil, metav1.ListMeta{}, err
-			}
-			return pointers(list.Items), list.ListMeta, nil
-		},
-	}
+	return typedSource(l.Core.Pods(metav1.NamespaceAll), facts.Pod)
 }
 
 func (l Live) workflowSource() source[*argo.Workflow, ownerref.Workflow] {
-	return source[*argo.Workflow, ownerref.Workflow]{
-		watch: l.Workflows.Watch, extract: facts.Workflow,
-		page: func(ctx context.Context, opts metav1.ListOptions) ([]*argo.Workflow, metav1.ListMeta, error) {
-			page, err := l.Workflows.List(ctx, metav1.NamespaceAll, opts)
-			if err != nil {
-				return nil, metav1.ListMeta{}, err
-			}
-			workflows := make([]*argo.Workflow, len(page.Items))
-			for i, item := range page.Items {
-				if workflows[i], err = argo.Unmarshal[argo.Workflow](item); err != nil {
-					return nil, metav1.ListMeta{}, err
-				}
-			}
-			return workflows, page.ListMeta, nil
-		},
+	page := func(ctx context.Context, opts metav1.ListOptions, visit func(*argo.Workflow)) (metav1.ListMeta, error) {
+		return l.Workflows.List(ctx, metav1.NamespaceAll, opts, func(wf *argo.Workflow, _ []byte) { visit(wf) })
 	}
-}
-
-func pointers[T corev1.Namespace | corev1.PersistentVolumeClaim | corev1.Pod](items []T) []*T {
-	out := make([]*T, len(items))
-	for i := range items {
-		out[i] = &items[i]
-	}
-	return out
+	return source[*argo.Workflow, ownerref.Workflow]{page: page, watch: l.Workflows.Watch, extract: facts.Workflow}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// pageSize bounds how many whole objects are in memory at once: about 5 MB of typical Workflows.
-const pageSize = 100
+// pageSize bounds how many whole objects are in memory at once: about 3 MB of typical pods.
+const pageSize = 250
 
 type fact interface {
 	ownerref.Namespace | ownerref.Claim | ownerref.Pod | ownerref.Workflow
@@ -33,7 +33,7 @@ func (e *entry[F]) DeepCopyObject() runtime.Object { return new(*e) }
 
 // source says how to read one kind of object and what to keep of it.
 type source[O metav1.Object, F fact] struct {
-	page    func(context.Context, metav1.ListOptions) ([]O, metav1.ListMeta, error)
+	page    func(ctx context.Context, opts metav1.ListOptions, visit func(O)) (metav1.ListMeta, error)
 	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	extract func(O) F
 }
@@ -78,12 +78,9 @@ func (src source[O, F]) entry(obj O) *entry[F] {
 func (src source[O, F]) list(ctx context.Context) (runtime.Object, error) {
 	all := &metainternal.List{}
 	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
-		items, meta, err := src.page(ctx, opts)
+		meta, err := src.page(ctx, opts, func(obj O) { all.Items = append(all.Items, src.entry(obj)) })
 		if err != nil {
 			return nil, err
-		}
-		for _, obj := range items {
-			all.Items = append(all.Items, src.entry(obj))
 		}
 		if opts.Continue = meta.Continue; opts.Continue == "" {
 			all.ResourceVersion = meta.ResourceVersion

@@ -44,7 +44,7 @@ func (e *exam) checkCluster(ctx context.Context) error {
 		e.ok("Kubernetes %s", info.GitVersion)
 	}
 	// Any other error shows up in the checks that read Workflows.
-	if _, err := e.Workflows.List(ctx, e.scope, metav1.ListOptions{Limit: 1}); errors.Is(err, argo.ErrNotInstalled) {
+	if err := e.Workflows.Probe(ctx, e.scope); errors.Is(err, argo.ErrNotInstalled) {
 		e.fail("install Argo Workflows or Kubeflow Pipelines; pvc-tether waits for it", "%v", err)
 	}
 	return nil

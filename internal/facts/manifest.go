@@ -4,15 +4,15 @@ import (
 	"regexp"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/pvc-tether/pvc-tether/internal/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // maxManifestBytes bounds the YAML that a tenant can make us parse. A claim's manifest is a few hundred bytes.
-const maxManifestBytes = 64 << 10
+const maxManifestBytes = 16 << 10
 
 // Plain words that stand in for Argo's {{…}} while a manifest is parsed, since YAML reads a brace as a map.
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	expression = regexp.MustCompile(`\{\{[^{}]*\}\}`)
+	expression = regexp.MustCompile(`\{\{.*?\}\}`)
 	// An expression alone on its line expands to whole lines, which no word can stand in for.
 	expressionLine = regexp.MustCompile(`(?m)^[ \t]*` + otherToken + `[ \t\r]*$`)
 	fromTokens     = strings.NewReplacer(
@@ -32,19 +32,20 @@ var (
 )
 
 // claimManifest leaves out fields such as the size, which often hold expressions of the wrong type.
+// It is decoded directly, since going by way of JSON would expand every alias.
 type claimManifest struct {
-	Kind     string `json:"kind"`
+	Kind     string `yaml:"kind"`
 	Metadata struct {
-		Name            string                  `json:"name"`
-		GenerateName    string                  `json:"generateName"`
-		Annotations     map[string]string       `json:"annotations"`
-		Labels          map[string]string       `json:"labels"`
-		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-	} `json:"metadata"`
+		Name            string            `yaml:"name"`
+		GenerateName    string            `yaml:"generateName"`
+		Annotations     map[string]string `yaml:"annotations"`
+		Labels          map[string]string `yaml:"labels"`
+		OwnerReferences []struct{}        `yaml:"ownerReferences"`
+	} `yaml:"metadata"`
 	Spec struct {
-		VolumeName string                `json:"volumeName"`
-		Selector   *metav1.LabelSelector `json:"selector"`
-	} `json:"spec"`
+		VolumeName string    `yaml:"volumeName"`
+		Selector   *struct{} `yaml:"selector"`
+	} `yaml:"spec"`
 }
 
 // templateClaim reads the claim that a resource template may create.
@@ -63,11 +64,11 @@ func templateClaim(t *argo.Template) (ownerref.Claim, bool) {
 		Identity:     ownerref.Identity{Name: fromTokens.Replace(m.Metadata.Name)},
 		GenerateName: fromTokens.Replace(m.Metadata.GenerateName),
 		Policy:       policy(m.Metadata.Annotations, m.Metadata.Labels),
-		Owners:       m.Metadata.OwnerReferences,
 		Static:       m.Spec.VolumeName != "" || m.Spec.Selector != nil,
 	}
-	if r.SetOwnerReference {
-		claim.Owners = append(claim.Owners, metav1.OwnerReference{Controller: new(true)})
+	if r.SetOwnerReference || len(m.Metadata.OwnerReferences) > 0 {
+		// Who the owner will be does not matter, only that there is one.
+		claim.Owners = []metav1.OwnerReference{{}}
 	}
 	return claim, true
 }

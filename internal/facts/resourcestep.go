@@ -26,7 +26,7 @@ func isArgoexec(argv []string, subcommand string) bool {
 }
 
 func resourceStep(pod *corev1.Pod, action string) *ownerref.Step {
-	template, err := argo.Unmarshal[argo.Template]([]byte(resolvedTemplate(pod)))
+	template, err := argo.Parse[argo.Template]([]byte(resolvedTemplate(pod)))
 	if err != nil {
 		return &ownerref.Step{}
 	}

@@ -13,7 +13,7 @@ import (
 
 // RecordedSteps rebuilds a run's volume steps from its status, for when their pods are gone.
 func RecordedSteps(wf *argo.Workflow, run *argo.Run) []ownerref.Pod {
-	templates := map[string][]argo.Template{}
+	templates := map[string][]*argo.Template{}
 	for _, t := range wf.AllTemplates() {
 		templates[t.Name] = append(templates[t.Name], t)
 	}
@@ -43,12 +43,12 @@ func RecordedSteps(wf *argo.Workflow, run *argo.Run) []ownerref.Pod {
 }
 
 // soleTemplate gives up when templates of one name disagree on what they do.
-func soleTemplate(namesakes []argo.Template) (*argo.Template, bool) {
+func soleTemplate(namesakes []*argo.Template) (*argo.Template, bool) {
 	if len(namesakes) == 0 {
 		return nil, false
 	}
 	first := namesakes[0].Resource
-	return &namesakes[0], !slices.ContainsFunc(namesakes, func(t argo.Template) bool {
+	return namesakes[0], !slices.ContainsFunc(namesakes, func(t *argo.Template) bool {
 		return (t.Resource == nil) != (first == nil) || first != nil && *t.Resource != *first
 	})
 }

@@ -16,7 +16,7 @@ import (
 func Workflow(wf *argo.Workflow) ownerref.Workflow {
 	out := WorkflowHeader(wf)
 	for _, t := range wf.AllTemplates() {
-		if template, ok := Template(wf, &t); ok {
+		if template, ok := Template(wf, t); ok {
 			out.Templates = append(out.Templates, template)
 		}
 	}

@@ -116,7 +116,7 @@ func (inv *Inventory) loadRuns(ctx context.Context, r Reader, namespace string) 
 		if !s.wantsEvidence {
 			return
 		}
-		if record, err := argo.Unmarshal[argo.Run](raw); err == nil {
+		if record, err := argo.Parse[argo.Run](raw); err == nil {
 			s.steps = append(s.steps, facts.RecordedSteps(wf, record)...)
 		}
 	})

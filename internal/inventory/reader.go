@@ -76,19 +76,13 @@ func (r Reader) Namespaces(ctx context.Context, namespace string) ([]*corev1.Nam
 
 // EachWorkflow visits every Workflow, along with its JSON.
 func (r Reader) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow, []byte)) error {
-	// Workflows are large, so their pages are short.
-	for opts := (metav1.ListOptions{Limit: 200}); ; {
-		page, err := r.Workflows.List(ctx, namespace, opts)
+	for opts := (metav1.ListOptions{Limit: 500}); ; {
+		page, err := r.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow, raw []byte) {
+			r.Progress.Step("Reading workflows")
+			visit(wf, raw)
+		})
 		if err != nil {
 			return NamePermission(err, "list", "workflows.argoproj.io")
-		}
-		for _, item := range page.Items {
-			wf, err := argo.Unmarshal[argo.Workflow](item)
-			if err != nil {
-				return err
-			}
-			r.Progress.Step("Reading workflows")
-			visit(wf, item)
 		}
 		if opts.Continue = page.Continue; opts.Continue == "" {
 			return nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -45,7 +44,7 @@ type Options struct {
 // NewHandler serves AdmissionReviews for claims and Workflows.
 func NewHandler(opts Options) http.Handler {
 	m := newMetrics(opts.Metrics)
-	shared := transport{log: opts.Log, metrics: m, largeBodies: semaphore.NewWeighted(largeBodyBudget)}
+	shared := transport{log: opts.Log, metrics: m, budget: newBudget()}
 	claims := claimHandler{Options: opts, metrics: m}
 	blocking := claims
 	blocking.blocking = true

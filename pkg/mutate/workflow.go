@@ -27,7 +27,7 @@ func (h workflowHandler) admit(ctx context.Context, req admission.Request) (admi
 	if req.Operation != admissionv1.Create || req.Kind.Kind != "Workflow" {
 		return admission.Allowed(""), nil
 	}
-	wf, err := argo.Unmarshal[argo.Workflow](req.Object.Raw)
+	wf, err := argo.Parse[argo.Workflow](req.Object.Raw)
 	if err != nil {
 		return admission.Response{}, err
 	}

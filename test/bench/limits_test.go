@@ -21,7 +21,7 @@ func BenchmarkBadClients(b *testing.B) {
 		return fmt.Sprintf("POST /mutate/workflows HTTP/1.1\r\nHost: webhook\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", length, body)
 	}
 	// Empty templates are the most that a decoder can be made to allocate for each byte.
-	dense := `{"request":{"operation":"CREATE","kind":{"kind":"Workflow"},"namespace":"default","object":{"spec":{"templates":[` + strings.Repeat("{},", 1<<20) + `{}]}}}}`
+	dense := `{"request":{"operation":"CREATE","kind":{"kind":"Workflow"},"namespace":"default","object":{"spec":{"templates":[` + strings.Repeat("{},", 49_000) + `{}]}}}}`
 	for _, kind := range []struct{ name, request string }{
 		{"over-size", post(1<<30, "")},
 		{"stalled-small", post(32<<10, strings.Repeat(" ", 32<<10-1))},

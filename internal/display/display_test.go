@@ -1,0 +1,25 @@
+package display
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestText(t *testing.T) {
+	for text, want := range map[string]string{
+		"run-1": "run-1", "größe": "größe", "a\x1b[2J": `"a\x1b[2J"`, "a\tb": `"a\tb"`, "\u202eevil": `"\u202eevil"`,
+		strings.Repeat("é", 200): strings.Repeat("é", 126) + "…",
+	} {
+		if got := Text(text); got != want {
+			t.Errorf("Text(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestSize(t *testing.T) {
+	for bytes, want := range map[float64]string{0: "0", 1 << 30: "1Gi", 1e9: "953.7Mi", 1.5 * (1 << 40): "1.5Ti", 1 << 62: "4096Pi"} {
+		if got := Size(bytes); got != want {
+			t.Errorf("Size(%v) = %q, want %q", bytes, got, want)
+		}
+	}
+}
