@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := help
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git rev-parse --short HEAD 2>/dev/null || echo unknown))
-IMAGE ?= pvc-tether:dev
+IMAGE ?= pvc-tether:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
 KUBECTL ?= kubectl
 # deploy, or deploy/certs/cert-manager.
@@ -90,6 +90,19 @@ test-compat: ## Run the end-to-end tests on the oldest and newest Kubernetes, an
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO3),off)
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO4),on)
 
+.PHONY: test-chart test-alerts test-examples
+test-chart: tools build $(HELM) ## Install, upgrade and uninstall the Helm chart on the sandbox
+	HELM='$(HELM)' $(GO_TEST) ./test/chart
+
+test-alerts: $(PROMTOOL) ## Check the alerts with promtool, from the PATH or from Debian
+	'$(PROMTOOL)' check rules deploy/chart/alerts.yaml
+	'$(PROMTOOL)' test rules test/alerts/alerts.test.yaml
+
+test-examples: $(KFP_PYTHON) ## Check that kfp 1.8.22 compiles examples/kfp-v1 to the YAML beside it (needs micromamba)
+	@mkdir -p bin
+	'$(KFP_PYTHON)' examples/kfp-v1/pipeline.py bin/kfp-v1.yaml
+	diff -u -I pipeline_compilation_time examples/kfp-v1/pipeline.yaml bin/kfp-v1.yaml
+
 .PHONY: lint
 lint: $(LINT) ## Type-check and lint all code
 	go build ./...
@@ -117,3 +130,21 @@ deploy: ## Install IMAGE into kubectl's current context
 undeploy: ## Uninstall from kubectl's current context; owner references stay
 	$(KUBECTL) delete --ignore-not-found -k '$(OVERLAY)'
 	@echo 'Tethered claims still go with their Workflows. To keep them all: kubectl tether keep --all -A'
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+
+.PHONY: dist
+dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the chart, install.yaml and checksums into dist/
+	@echo '$(VERSION)' | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || { echo 'VERSION must look like v1.2.3, not $(VERSION).' >&2; exit 1; }
+	rm -rf dist && mkdir dist
+	@set -e; for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; stage=bin/dist-$$GOOS-$$GOARCH; \
+		echo "==> Building for $$platform (about 3 minutes the first time)"; \
+		rm -rf $$stage; $(BUILD) -o $$stage/ ./cmd/kubectl-tether; \
+		ln -s kubectl-tether $$stage/kubectl_complete-tether; cp LICENSE $$stage; \
+		if [ $$GOOS = linux ]; then $(BUILD) -o $$stage/pvc-tether ./cmd/webhook; fi; \
+		(cd $$stage && tar -czf - *) >dist/pvc-tether_$(VERSION)_$${GOOS}_$$GOARCH.tar.gz; \
+	done
+	'$(HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination dist
+	@$(call render,'$(KUBE_BIN)/kubectl') >dist/install.yaml
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .

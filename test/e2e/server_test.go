@@ -3,6 +3,9 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -68,5 +71,21 @@ func TestCommandLine(t *testing.T) {
 	} {
 		_, err := run(arg)
 		wantError(t, err, "exit status 1", cause)
+	}
+}
+
+func TestAlerts_UseMetricsThatExist(t *testing.T) {
+	tn := harness.NewTenant(t, cluster, "enforce")
+	alerts, err := os.ReadFile(filepath.Join(cluster.Tools.Root, "deploy/chart/alerts.yaml"))
+	harness.Must(t, err)
+	for _, name := range regexp.MustCompile(`pvc_tether_\w+`).FindAllString(string(alerts), -1) {
+		harness.Metric(t, cluster, name)
+	}
+
+	pause(t)
+	tn.Run()
+	const failingOpen = `apiserver_admission_webhook_fail_open_count{name="claims.pvc-tether.internal"`
+	if !strings.Contains(harness.Kubectl(t, cluster, "get", "--raw", "/metrics"), failingOpen) {
+		t.Errorf("the API server does not report %s", failingOpen)
 	}
 }

@@ -13,7 +13,6 @@ KUBE_CONDA_VERSION := 1.34.3
 KUBE_OLDEST_VERSION := 1.30.3
 HELM_VERSION := 4.2.0
 LINT_VERSION := 2.12.2
-PROMETHEUS_VERSION := 2.34.0
 KFP_VERSION := 1.8.22
 
 MICROMAMBA ?= $(shell command -v micromamba)
@@ -24,7 +23,7 @@ ARGO3 := $(CACHE)/argo-$(ARGO3_VERSION)
 ARGO4 := $(CACHE)/argo-$(ARGO4_VERSION)
 HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
-PROMTOOL := $(CACHE)/prometheus-$(PROMETHEUS_VERSION)/bin/promtool
+PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/promtool/usr/bin/promtool)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
 # What test/sandbox reads. Each is a directory, and each may be set from outside.
@@ -85,8 +84,11 @@ $(HELM):
 $(LINT):
 	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
 
-$(PROMTOOL):
-	$(call conda,$(dir $(@D)),prometheus=$(PROMETHEUS_VERSION))
+# Unpacked, since installing the package would start a Prometheus server. conda-forge's lacks promtool.
+$(CACHE)/promtool/usr/bin/promtool:
+	@command -v apt-get >/dev/null || { echo 'This target needs promtool on the PATH.' >&2; exit 1; }
+	@echo "==> Unpacking promtool from Debian's prometheus package (once; seconds)"
+	@mkdir -p '$(CACHE)/promtool' && cd '$(CACHE)/promtool' && apt-get -qq download prometheus && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
 
 $(KFP_PYTHON):
 	$(call conda,$(dir $(@D)),kfp=$(KFP_VERSION) python=3.10)

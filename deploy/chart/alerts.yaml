@@ -1,0 +1,58 @@
+# A plain Prometheus rule file. The chart wraps it in a PrometheusRule.
+groups:
+  - name: pvc-tether
+    rules:
+      - alert: PvcTetherNoReadyReplica
+        expr: absent(pvc_tether_ready == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica is ready, so new claims leak and wanted ones are not released. Run kubectl tether doctor.
+
+      - alert: PvcTetherNotReleasing
+        expr: max(pvc_tether_leader) == 0 or sum(increase(pvc_tether_reconcile_errors_total[5m])) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: The controller has no leader or cannot patch claims, so wanted ones may be deleted. Read the server's log.
+
+      # The API server makes the series at the first failure, which increase() alone would miss.
+      - alert: PvcTetherFailingOpen
+        expr: |
+          sum(
+            increase(apiserver_admission_webhook_fail_open_count{name=~".+\\.pvc-tether\\.internal"}[15m]) > 0
+            or (
+              apiserver_admission_webhook_fail_open_count{name=~".+\\.pvc-tether\\.internal"}
+              unless apiserver_admission_webhook_fail_open_count offset 15m
+            )
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The API server could not reach pvc-tether and let requests through. Run kubectl tether doctor.
+
+      - alert: PvcTetherCertificateExpiring
+        expr: min(pvc_tether_certificate_expiry_timestamp_seconds > 0) - time() < 24 * 3600
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A serving certificate expires within a day, so renewal is failing. Read the log of the server or of cert-manager.
+
+      - alert: PvcTetherLookupsFailing
+        expr: sum(increase(pvc_tether_decisions_total{reason="lookup-failed"}[10m])) > 1.5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Claims pass unowned because pods or Workflows cannot be read. The server's log gives the cause.
+
+      - alert: PvcTetherMissedClaims
+        expr: max(pvc_tether_missed_claims) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Live runs made claims that got no owner. Run kubectl tether adopt --all -A before their Workflows expire.

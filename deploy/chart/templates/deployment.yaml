@@ -1,0 +1,98 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pvc-tether
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pvc-tether
+  strategy:
+    rollingUpdate:
+      {{- /* On the host's network, an extra pod may find no node with its ports free. */}}
+      maxSurge: {{ ternary 0 1 .Values.hostNetwork }}
+      maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: pvc-tether
+        # A sidecar would intercept the API server's TLS.
+        sidecar.istio.io/inject: "false"
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: pvc-tether
+      # No runAsUser: the image's user is not root, and OpenShift assigns its own.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      {{- range $key := list "hostNetwork" "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- if eq .Values.certificates.mode "cert-manager" }}
+      volumes:
+        - name: certs
+          secret:
+            secretName: pvc-tether-tls
+      {{- end }}
+      containers:
+        - name: pvc-tether
+          image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --webhook-bind-address=:{{ .Values.ports.webhook }}
+            - --metrics-bind-address=:{{ .Values.ports.metrics }}
+            - --health-probe-bind-address=:{{ .Values.ports.probes }}
+            {{- if eq .Values.certificates.mode "cert-manager" }}
+            - --cert-dir=/certs
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- if eq .Values.certificates.mode "cert-manager" }}
+          volumeMounts:
+            - name: certs
+              mountPath: /certs
+              readOnly: true
+          {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+          ports:
+            - name: webhook
+              containerPort: {{ .Values.ports.webhook }}
+            - name: metrics
+              containerPort: {{ .Values.ports.metrics }}
+            - name: probes
+              containerPort: {{ .Values.ports.probes }}
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: probes
+            periodSeconds: 2
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probes
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

@@ -1,0 +1,28 @@
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: pvc-tether
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "pvc-tether.labels" . | fromYaml) (default dict .Values.serviceMonitor.labels) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pvc-tether
+  endpoints:
+    - port: http-metrics
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: pvc-tether
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "pvc-tether.labels" . | fromYaml) (default dict .Values.prometheusRule.labels) | toYaml | nindent 4 }}
+spec:
+  {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- end }}

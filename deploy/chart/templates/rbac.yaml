@@ -1,0 +1,76 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: pvc-tether
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pvc-tether
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, pods]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [get, list, watch]
+  # We never delete, and confinement.yaml forbids it. OwnerReferencesPermissionEnforcement
+  # asks for the verb from anyone who changes a claim's owners.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pvc-tether
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: pvc-tether
+subjects:
+  - kind: ServiceAccount
+    name: pvc-tether
+    namespace: {{ $.Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pvc-tether-leader-election
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [pvc-tether]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pvc-tether-leader-election
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: pvc-tether-leader-election
+subjects:
+  - kind: ServiceAccount
+    name: pvc-tether
+    namespace: {{ $.Release.Namespace | quote }}

@@ -1,0 +1,108 @@
+# Samples are a minute apart.
+rule_files:
+  - ../../deploy/chart/alerts.yaml
+tests:
+  # One replica is enough; then neither is ready; then both are gone.
+  - input_series:
+      - series: 'pvc_tether_ready{pod="a"}'
+        values: 1+0x10 0+0x20
+      - series: 'pvc_tether_ready{pod="b"}'
+        values: 0+0x31
+    alert_rule_test:
+      - {alertname: PvcTetherNoReadyReplica, eval_time: 10m}
+      - {alertname: PvcTetherNoReadyReplica, eval_time: 13m}
+      - alertname: PvcTetherNoReadyReplica
+        eval_time: 20m
+        exp_alerts: &PvcTetherNoReadyReplica
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica is ready, so new claims leak and wanted ones are not released. Run kubectl tether doctor.
+      - alertname: PvcTetherNoReadyReplica
+        eval_time: 60m
+        exp_alerts: *PvcTetherNoReadyReplica
+
+  # A short gap between leaders, then a long one.
+  - input_series:
+      - series: 'pvc_tether_leader'
+        values: 1 0 0 1+0x16 0+0x20
+    alert_rule_test:
+      - {alertname: PvcTetherNotReleasing, eval_time: 15m}
+      - alertname: PvcTetherNotReleasing
+        eval_time: 35m
+        exp_alerts: &PvcTetherNotReleasing
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The controller has no leader or cannot patch claims, so wanted ones may be deleted. Read the server's log.
+
+  # One failed patch, then failures that go on.
+  - input_series:
+      - series: 'pvc_tether_reconcile_errors_total'
+        values: 0 1+0x18 2+1x20
+    alert_rule_test:
+      - {alertname: PvcTetherNotReleasing, eval_time: 15m}
+      - alertname: PvcTetherNotReleasing
+        eval_time: 35m
+        exp_alerts: *PvcTetherNotReleasing
+
+  # Another webhook's failures; our first, which makes the series; a later one.
+  - input_series:
+      - series: 'apiserver_admission_webhook_fail_open_count{name="other.example.com"}'
+        values: 0+1x60
+      - series: 'apiserver_admission_webhook_fail_open_count{name="claims.pvc-tether.internal"}'
+        values: _x20 1+0x30 2+0x10
+    alert_rule_test:
+      - {alertname: PvcTetherFailingOpen, eval_time: 10m}
+      - {alertname: PvcTetherFailingOpen, eval_time: 45m}
+      - alertname: PvcTetherFailingOpen
+        eval_time: 21m
+        exp_alerts: &PvcTetherFailingOpen
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The API server could not reach pvc-tether and let requests through. Run kubectl tether doctor.
+      - alertname: PvcTetherFailingOpen
+        eval_time: 55m
+        exp_alerts: *PvcTetherFailingOpen
+
+  # A replica with no certificate yet, and one whose certificate ends after 25 hours.
+  - input_series:
+      - series: 'pvc_tether_certificate_expiry_timestamp_seconds{pod="a"}'
+        values: 0+0x90
+      - series: 'pvc_tether_certificate_expiry_timestamp_seconds{pod="b"}'
+        values: 90000+0x90
+    alert_rule_test:
+      - {alertname: PvcTetherCertificateExpiring, eval_time: 50m}
+      - alertname: PvcTetherCertificateExpiring
+        eval_time: 80m
+        exp_alerts: &PvcTetherCertificateExpiring
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A serving certificate expires within a day, so renewal is failing. Read the log of the server or of cert-manager.
+
+  # A single failed lookup, as when a run is deleted mid-step; then many.
+  - input_series:
+      - series: 'pvc_tether_decisions_total{reason="lookup-failed"}'
+        values: 0+0x10 1+0x19 2+1x20
+      - series: 'pvc_tether_decisions_total{reason="tethered"}'
+        values: 0+9x50
+    alert_rule_test:
+      - {alertname: PvcTetherLookupsFailing, eval_time: 18m}
+      - alertname: PvcTetherLookupsFailing
+        eval_time: 45m
+        exp_alerts: &PvcTetherLookupsFailing
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Claims pass unowned because pods or Workflows cannot be read. The server's log gives the cause.
+
+  # Missed claims, which are then adopted.
+  - input_series:
+      - series: 'pvc_tether_missed_claims'
+        values: 3+0x20 0+0x10
+    alert_rule_test:
+      - {alertname: PvcTetherMissedClaims, eval_time: 5m}
+      - {alertname: PvcTetherMissedClaims, eval_time: 25m}
+      - alertname: PvcTetherMissedClaims
+        eval_time: 15m
+        exp_alerts: &PvcTetherMissedClaims
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Live runs made claims that got no owner. Run kubectl tether adopt --all -A before their Workflows expire.
