@@ -1,9 +1,9 @@
-# Samples are a minute apart.
 rule_files:
   - ../../deploy/chart/alerts.yaml
 tests:
   # One replica is enough; then neither is ready; then both are gone.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_ready{pod="a"}'
         values: 1+0x10 0+0x20
       - series: 'pvc_tether_ready{pod="b"}'
@@ -22,7 +22,8 @@ tests:
         exp_alerts: *PvcTetherNoReadyReplica
 
   # A short gap between leaders, then a long one.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_leader'
         values: 1 0 0 1+0x16 0+0x20
     alert_rule_test:
@@ -35,7 +36,8 @@ tests:
               summary: The controller has no leader or cannot patch claims, so wanted ones may be deleted. Read the server's log.
 
   # One failed patch, then failures that go on.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_reconcile_errors_total'
         values: 0 1+0x18 2+1x20
     alert_rule_test:
@@ -45,7 +47,8 @@ tests:
         exp_alerts: *PvcTetherNotReleasing
 
   # Another webhook's failures; our first, which makes the series; a later one.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'apiserver_admission_webhook_fail_open_count{name="other.example.com"}'
         values: 0+1x60
       - series: 'apiserver_admission_webhook_fail_open_count{name="claims.pvc-tether.internal"}'
@@ -64,7 +67,8 @@ tests:
         exp_alerts: *PvcTetherFailingOpen
 
   # A replica with no certificate yet, and one whose certificate ends after 25 hours.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_certificate_expiry_timestamp_seconds{pod="a"}'
         values: 0+0x90
       - series: 'pvc_tether_certificate_expiry_timestamp_seconds{pod="b"}'
@@ -79,7 +83,8 @@ tests:
               summary: A serving certificate expires within a day, so renewal is failing. Read the log of the server or of cert-manager.
 
   # A single failed lookup, as when a run is deleted mid-step; then many.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_decisions_total{reason="lookup-failed"}'
         values: 0+0x10 1+0x19 2+1x20
       - series: 'pvc_tether_decisions_total{reason="tethered"}'
@@ -94,7 +99,8 @@ tests:
               summary: Claims pass unowned because pods or Workflows cannot be read. The server's log gives the cause.
 
   # Missed claims, which are then adopted.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'pvc_tether_missed_claims'
         values: 3+0x20 0+0x10
     alert_rule_test:

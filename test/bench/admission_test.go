@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 
 const (
 	warmUp         = 64
-	serialRequests = 600
+	serialRequests = 400
 	rounds         = 7
 	roundRequests  = 320
 	clients        = 32
@@ -29,6 +30,8 @@ const (
 type side struct {
 	*harness.Tenant
 	name string
+	// large sides have Workflows of 50 KB and pods of 10 KB; the others, 4 KB and 1 KB.
+	large bool
 	// owner is who should own the claim of a run.
 	owner func(*wfv1.Workflow) *wfv1.Workflow
 	// callers are used once each.
@@ -46,11 +49,17 @@ func (s *side) prepare(b *testing.B, pipeline *wfv1.Workflow) {
 	s.callers = make([]caller, warmUp+serialRequests+rounds*roundRequests)
 	concurrently(b, 8, len(s.callers), func(i int) (err error) {
 		wf := fixture.Workflow("run-", pipeline.DeepCopy().Spec.Templates...)
+		if s.large {
+			wf = largeWorkflow()
+		}
 		wf.Namespace = s.Name
 		if err := s.Cluster.Client.Create(b.Context(), wf); err != nil {
 			return err
 		}
 		pod := fixture.VolumePod(wf, wf.Name+"-data")
+		if s.large {
+			enlarge(pod)
+		}
 		if err := s.Cluster.Client.Create(b.Context(), pod); err != nil {
 			return err
 		}
@@ -86,6 +95,8 @@ func (s *side) check(c caller, claim *corev1.PersistentVolumeClaim) error {
 
 // burst returns claims per second.
 func (s *side) burst(b *testing.B, n int) float64 {
+	// One cycle of the API server's Go collector takes as long as a whole burst, and would fall on a side at random.
+	harness.Must(b, s.Cluster.Kube.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(b.Context()).Error())
 	callers, start := s.take(n), time.Now()
 	concurrently(b, clients, n, func(i int) error {
 		_, err := s.create(callers[i], metav1.CreateOptions{})
@@ -100,15 +111,18 @@ func newSides(b *testing.B) []*side {
 	itself := func(wf *wfv1.Workflow) *wfv1.Workflow { return wf }
 	none := &side{name: "no-webhook", Tenant: harness.NewTenant(b, c, "")}
 	floor := &side{name: "floor", Tenant: harness.NewTenant(b, c, "")}
-	live := &side{name: "live-reads", Tenant: harness.NewTenant(b, c, ""), owner: itself}
-	ours := &side{name: "pvc-tether", Tenant: harness.NewTenant(b, c, "enforce"), owner: itself}
+	sides, paths := []*side{none, floor}, map[string]string{floor.Name: "/floor"}
+	for _, size := range []string{"small", "large"} {
+		live := &side{name: "live-reads," + size, Tenant: harness.NewTenant(b, c, ""), owner: itself, large: size == "large"}
+		ours := &side{name: "pvc-tether," + size, Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, large: live.large}
+		sides, paths[live.Name] = append(sides, live, ours), "/live"
+	}
 	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
 	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
-	installRivals(b, c, constant.UID, map[string]string{floor.Name: "/floor", live.Name: "/live"})
+	installRivals(b, c, constant.UID, paths)
 
 	pipeline, err := c.LoadWorkflow("examples/kfp-v1/pipeline.yaml")
 	harness.Must(b, err)
-	sides := []*side{none, floor, live, ours}
 	for _, s := range sides {
 		harness.Must(b, c.GrantFinalizers(b.Context(), s.Name))
 		s.prepare(b, pipeline)
@@ -142,15 +156,17 @@ func BenchmarkAdmission(b *testing.B) {
 	})
 	turns(rounds, func(s *side) { s.rates = append(s.rates, s.burst(b, roundRequests)) })
 
-	floor, live, ours := sides[1], sides[2], sides[3]
 	for _, s := range sides {
 		report(b, s.name, map[string]float64{
 			"median-ms": milliseconds(quantile(s.latencies, .5)), "p99-ms": milliseconds(quantile(s.latencies, .99)), "claims/s": quantile(s.rates, .5),
 		})
 	}
-	report(b, "ratios", map[string]float64{
-		"median/floor":     float64(quantile(ours.latencies, .5)) / float64(quantile(floor.latencies, .5)),
-		"throughput/floor": quantile(ours.rates, .5) / quantile(floor.rates, .5),
-		"throughput/live":  quantile(ours.rates, .5) / quantile(live.rates, .5),
-	})
+	for pair := range slices.Chunk(sides[2:], 2) {
+		floor, live, ours := sides[1], pair[0], pair[1]
+		report(b, ours.name+",ratios", map[string]float64{
+			"median/floor":     float64(quantile(ours.latencies, .5)) / float64(quantile(floor.latencies, .5)),
+			"throughput/floor": quantile(ours.rates, .5) / quantile(floor.rates, .5),
+			"throughput/live":  quantile(ours.rates, .5) / quantile(live.rates, .5),
+		})
+	}
 }

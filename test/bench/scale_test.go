@@ -20,18 +20,31 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
 
-const podsPerRun, podBytes, workflowBytes = 4, 10_000, 50_000
+const podsPerRun = 4
+
+// largeWorkflow takes 50 KB, as a pipeline of some dozens of steps does.
+func largeWorkflow() *wfv1.Workflow {
+	wf := fixture.Workflow("run-", fixture.VolumeTemplate("{{workflow.name}}-data"))
+	for i := range 50 {
+		wf.Spec.Templates = append(wf.Spec.Templates, wfv1.Template{
+			Name: fmt.Sprintf("step-%d", i), Metadata: wfv1.Metadata{Labels: map[string]string{fixture.CacheEnabled: "true"}},
+			Container: &corev1.Container{Image: "busybox", Args: strings.Fields(strings.Repeat("--some-argument=a-value-of-some-length ", 21))},
+		})
+	}
+	return wf
+}
+
+// enlarge adds 10 KB to a pod.
+func enlarge(pod *corev1.Pod) *corev1.Pod {
+	for i := range 10 {
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprintf("V%d", i), Value: strings.Repeat("x", 1000)})
+	}
+	return pod
+}
 
 // addRun stores one Workflow, its tethered claim, the step that made it and three that mount it.
 func addRun(tn *harness.Tenant) error {
-	ctx, c := tn.T.Context(), tn.Cluster.Client
-	wf := fixture.Workflow("run-", fixture.VolumeTemplate("{{workflow.name}}-data"))
-	for i := 0; i < workflowBytes/1000; i++ {
-		wf.Spec.Templates = append(wf.Spec.Templates, wfv1.Template{
-			Name: fmt.Sprintf("step-%d", i), Metadata: wfv1.Metadata{Labels: map[string]string{fixture.CacheEnabled: "true"}},
-			Container: &corev1.Container{Image: "busybox", Args: strings.Fields(strings.Repeat("--some-argument=a-value-of-some-length ", 20))},
-		})
-	}
+	ctx, c, wf := tn.T.Context(), tn.Cluster.Client, largeWorkflow()
 	wf.Namespace = tn.Name
 	if err := c.Create(ctx, wf); err != nil {
 		return err
@@ -45,10 +58,7 @@ func addRun(tn *harness.Tenant) error {
 		if i == 0 {
 			pod = fixture.VolumePod(wf, claim.Name)
 		}
-		for j := range 10 {
-			pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprintf("V%d", j), Value: strings.Repeat("x", podBytes/10)})
-		}
-		err = errors.Join(err, c.Create(ctx, pod))
+		err = errors.Join(err, c.Create(ctx, enlarge(pod)))
 	}
 	return err
 }
