@@ -23,6 +23,7 @@ linters:
       exclude-functions:
         - (io.ReadCloser).Close
         - (net.Conn).Close
+        - (*os.File).Close
         - (*crypto/tls.Conn).Close
     gocyclo:
       min-complexity: 25

@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,12 +59,20 @@ func (a *authority) secretData() (map[string][]byte, error) {
 	return map[string][]byte{corev1.TLSCertKey: encode(a.Leaf), corev1.TLSPrivateKeyKey: key}, nil
 }
 
-func (a *authority) issue(dnsName string, now time.Time, validity time.Duration) (*tls.Certificate, error) {
-	return sign(a, &x509.Certificate{
-		Subject: pkix.Name{CommonName: install.Name}, DNSNames: []string{dnsName},
+func (a *authority) issue(hosts []string, now time.Time, validity time.Duration) (*tls.Certificate, error) {
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: install.Name},
 		NotBefore: now.Add(-backdate), NotAfter: now.Add(min(validity, a.Leaf.NotAfter.Sub(now))),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	})
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	return sign(a, template)
 }
 
 // sign makes a key and a certificate for it, self-signed if issuer is nil.

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/install"
 )
@@ -53,6 +55,19 @@ func allTrust(config *admissionregistrationv1.MutatingWebhookConfiguration, leaf
 	return len(config.Webhooks) > 0 && !slices.ContainsFunc(config.Webhooks, func(hook admissionregistrationv1.MutatingWebhook) bool {
 		return !parseBundle(hook.ClientConfig.CABundle).trusts(leaf, now)
 	})
+}
+
+// hosts are the names that the API server expects in our certificate: the Service's, or a URL's for a server outside the cluster.
+func hosts(config *admissionregistrationv1.MutatingWebhookConfiguration) []string {
+	var names []string
+	for _, hook := range config.Webhooks {
+		if service := hook.ClientConfig.Service; service != nil {
+			names = append(names, service.Name+"."+service.Namespace+".svc")
+		} else if target, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil && target.Host != "" {
+			names = append(names, target.Hostname())
+		}
+	}
+	return slices.Compact(names)
 }
 
 // writeBundles patches, since an update would drop fields newer than our client.

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,7 @@ type SelfManaged struct {
 
 	// Only sync touches these.
 	issuer      *x509.Certificate
+	hosts       []string
 	newest      *x509.Certificate
 	publishedAt time.Time
 }
@@ -115,7 +117,7 @@ func (m *SelfManaged) sync(ctx context.Context) error {
 		err = m.publish(ctx, config, ca.Leaf)
 	}
 	if err == nil {
-		err = m.renewLeaf(ca)
+		err = m.renewLeaf(ca, hosts(config))
 	}
 	leaf := m.leaf.Load()
 	m.trusted.Store(leaf != nil && allTrust(config, leaf.Leaf, m.now()))
@@ -152,19 +154,19 @@ func (m *SelfManaged) publish(ctx context.Context, config *admissionregistration
 	return nil
 }
 
-func (m *SelfManaged) renewLeaf(ca *authority) error {
+func (m *SelfManaged) renewLeaf(ca *authority, hosts []string) error {
 	now := m.now()
-	if current := m.leaf.Load(); current != nil && now.Before(current.Leaf.NotAfter) {
+	if current := m.leaf.Load(); current != nil && now.Before(current.Leaf.NotAfter) && slices.Equal(hosts, m.hosts) {
 		sameCA := ca.Leaf.Equal(m.issuer)
 		if sameCA && !dueForRenewal(current.Leaf, now) || !sameCA && now.Sub(m.publishedAt) < propagation {
 			return nil
 		}
 	}
-	leaf, err := ca.issue(install.Name+"."+m.Namespace+".svc", now, m.LeafValidity)
+	leaf, err := ca.issue(hosts, now, m.LeafValidity)
 	if err != nil {
 		return err
 	}
-	m.issuer = ca.Leaf
+	m.issuer, m.hosts = ca.Leaf, hosts
 	m.leaf.Store(leaf)
 	m.Log.Info("signed a serving certificate", zap.Time("notAfter", leaf.Leaf.NotAfter))
 	return nil

@@ -118,3 +118,19 @@ func TestBundleCannotBeRepaired_ReplicaIsNotReady(t *testing.T) {
 		t.Error("the replica reports no trouble")
 	}
 }
+
+func TestWebhookIsPointedAtAURL_LeafFollows(t *testing.T) {
+	p := newPair(t)
+	p.pass(syncInterval)
+	config := p.config()
+	config.Webhooks[0].ClientConfig.URL = new("https://127.0.0.1:9443/mutate/claims")
+	config.Webhooks[1].ClientConfig.Service = &admissionregistrationv1.ServiceReference{Namespace: "system", Name: "pvc-tether"}
+	if _, err := p.replicas[0].Webhooks.Update(t.Context(), config, metav1.UpdateOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	p.pass(syncInterval)
+	leaf := p.replicas[0].leaf.Load().Leaf
+	if err := errors.Join(leaf.VerifyHostname("127.0.0.1"), leaf.VerifyHostname("pvc-tether.system.svc")); err != nil {
+		t.Error(err)
+	}
+}

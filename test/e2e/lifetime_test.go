@@ -37,10 +37,10 @@ func join(tn *harness.Tenant, claim string) *wfv1.Workflow {
 	return wf
 }
 
-func serve(tn *harness.Tenant, claim string) *appsv1.Deployment {
+func serve(tn *harness.Tenant, claim string) {
 	tn.T.Helper()
 	labels := map[string]string{"app": "model-server"}
-	return harness.Create(tn, &appsv1.Deployment{ObjectMeta: fixture.Meta("model-server"), Spec: appsv1.DeploymentSpec{
+	harness.Create(tn, &appsv1.Deployment{ObjectMeta: fixture.Meta("model-server"), Spec: appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: labels},

@@ -3,8 +3,11 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/prometheus/common/model"
@@ -25,7 +28,12 @@ func Main(m *testing.M, opts sandbox.Options, shared **sandbox.Cluster) {
 			return 1
 		}
 		*shared = c
-		return m.Run()
+		code := m.Run()
+		if err := checkForCrashes(c); err != nil {
+			fmt.Fprintln(os.Stderr, "FAIL:", err)
+			return 1
+		}
+		return code
 	}())
 }
 
@@ -35,6 +43,7 @@ func Start(tb testing.TB, opts sandbox.Options) *sandbox.Cluster {
 	c, err := sandbox.Start(tb.Context(), opts)
 	Must(tb, err)
 	tb.Cleanup(c.Stop)
+	tb.Cleanup(func() { Must(tb, checkForCrashes(c)) })
 	return c
 }
 
@@ -83,3 +92,18 @@ func Logs(tb testing.TB, c *sandbox.Cluster) string {
 	}
 	return string(all)
 }
+
+// checkForCrashes finds what no assertion would, since the node restarts a replica and the race detector only prints.
+func checkForCrashes(c *sandbox.Cluster) error {
+	files, err := filepath.Glob(filepath.Join(c.Dir, "pvc-tether-*.log"))
+	for _, file := range files {
+		log, readErr := os.ReadFile(file)
+		if at := crash.FindIndex(log); at != nil {
+			return fmt.Errorf("%s:\n%.4000s", filepath.Base(file), log[at[0]:])
+		}
+		err = errors.Join(err, readErr)
+	}
+	return err
+}
+
+var crash = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|"cause":"panic"`)

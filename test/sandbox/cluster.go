@@ -173,10 +173,12 @@ func Until(ctx context.Context, check func() error) error {
 // untilUp is Until, but gives up as soon as the process that should make check pass has died.
 func untilUp(ctx context.Context, p *proc.Process, check func() error) error {
 	err := Until(ctx, func() error {
-		if p.Exited() != nil {
+		select {
+		case <-p.Done():
 			return nil
+		default:
+			return check()
 		}
-		return check()
 	})
 	return errors.Join(err, p.Exited())
 }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -28,6 +29,7 @@ type Fault struct {
 // Faults is a proxy between pvc-tether and the API server.
 type Faults struct {
 	next http.Handler
+	hits atomic.Int64
 
 	mu      sync.Mutex
 	fault   Fault
@@ -40,11 +42,15 @@ func (f *Faults) Set(fault Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.fault = fault
+	f.hits.Store(0)
 	if fault != (Fault{}) {
 		f.sever()
 		f.healthy, f.sever = context.WithCancel(context.Background())
 	}
 }
+
+// Hits counts the requests that have met the current fault.
+func (f *Faults) Hits() int64 { return f.hits.Load() }
 
 func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
@@ -52,6 +58,8 @@ func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Unlock()
 	if !strings.Contains(r.URL.String(), fault.Only) {
 		fault = Fault{}
+	} else if fault != (Fault{}) {
+		f.hits.Add(1)
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()

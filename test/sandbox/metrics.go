@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/prometheus/common/expfmt"
@@ -27,18 +29,27 @@ func (c *Cluster) Leader(ctx context.Context) (*node.Replica, error) {
 	return leader, err
 }
 
-// Metric sums a replica's samples of one name that have all the given label values.
-func Metric(ctx context.Context, r *node.Replica, name string, labels ...model.LabelPair) (float64, error) {
+// Scrape returns a replica's /metrics.
+func Scrape(ctx context.Context, r *node.Replica) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.Address(intstr.FromString("metrics"))+"/metrics", nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	decoder := expfmt.SampleDecoder{Dec: expfmt.NewDecoder(response.Body, expfmt.ResponseFormat(response.Header)), Opts: &expfmt.DecodeOptions{}}
+	return io.ReadAll(response.Body)
+}
+
+// Metric sums a replica's samples of one name that have all the given label values.
+func Metric(ctx context.Context, r *node.Replica, name string, labels ...model.LabelPair) (float64, error) {
+	text, err := Scrape(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	decoder := expfmt.SampleDecoder{Dec: expfmt.NewDecoder(bytes.NewReader(text), expfmt.NewFormat(expfmt.TypeTextPlain)), Opts: &expfmt.DecodeOptions{}}
 	sum, found := 0.0, false
 	for samples := (model.Vector{}); decoder.Decode(&samples) == nil; {
 		for _, sample := range samples {

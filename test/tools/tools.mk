@@ -27,7 +27,9 @@ PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/promtool/usr/bin/promtool
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
 # What test/sandbox reads. Each is a directory, and each may be set from outside.
-export KUBE_BIN ?= $(if $(MICROMAMBA),$(CACHE)/kube-conda-$(KUBE_CONDA_VERSION)/bin,$(KUBE_FROM_SOURCE))
+KUBE_BIN ?= $(if $(MICROMAMBA),$(CACHE)/kube-conda-$(KUBE_CONDA_VERSION)/bin,$(KUBE_FROM_SOURCE))
+override KUBE_BIN := $(abspath $(KUBE_BIN))
+export KUBE_BIN
 export ETCD_BIN ?= $(if $(wildcard $(KUBE_BIN)/etcd),$(KUBE_BIN),$(CACHE)/etcd-$(ETCD_VERSION))
 export ARGO_BIN ?= $(if $(wildcard $(KUBE_BIN)/workflow-controller),$(KUBE_BIN),$(ARGO3))
 export ARGO_CRDS ?= $(ARGO3)/crds
@@ -35,11 +37,17 @@ export ARGO_CRDS ?= $(ARGO3)/crds
 SANDBOX_TOOLS = $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl) \
 	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_CRDS)/argoproj.io_workflows.yaml
 
+ifeq ($(filter $(CACHE)/%,$(KUBE_BIN)),)
+$(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
+	@echo 'KUBE_BIN is $(KUBE_BIN), which has no $(@F).' >&2; exit 1
+endif
+
 # conda,PREFIX,PACKAGES
 define conda
 	@test -n '$(MICROMAMBA)' || { echo 'This target needs micromamba, to install $(2) from conda-forge.' >&2; exit 1; }
 	@echo '==> Installing $(2) from conda-forge into $(1) (once; under a minute)'
-	@'$(MICROMAMBA)' create --quiet --yes --override-channels --channel conda-forge --prefix '$(1)' $(2) || { rm -rf '$(1)'; exit 1; }
+	@'$(MICROMAMBA)' create --quiet --yes --override-channels --channel conda-forge --prefix '$(1)' $(2) || \
+		{ rm -rf '$(1)'; echo 'To do without conda-forge, add MICROMAMBA= to the make command.' >&2; exit 1; }
 endef
 
 # from-source,MODULE,PACKAGE,HOW LONG,FLAGS. The rename keeps a broken-off build out of the cache.

@@ -43,7 +43,7 @@ func (n *Node) kubectlAs(ctx context.Context, pod *corev1.Pod, stdin string, arg
 	if err := WriteKubeconfig(kubeconfig, n.API, token, pod.Namespace); err != nil {
 		return "", err
 	}
-	defer os.Remove(kubeconfig)
+	defer func() { _ = os.Remove(kubeconfig) }()
 
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, n.Kubectl, args...)

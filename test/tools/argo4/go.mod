@@ -1,6 +1,6 @@
 module github.com/pvc-tether/pvc-tether/test/tools/argo4
 
-go 1.26.8
+go 1.26.0
 
 tool github.com/argoproj/argo-workflows/v4/cmd/workflow-controller
 
