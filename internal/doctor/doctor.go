@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
 )
 
@@ -58,8 +60,13 @@ func Run(ctx context.Context, r inventory.Reader, namespace string) []Finding {
 	} {
 		e.check = check.name
 		if err := check.run(ctx); err != nil {
-			e.fail("run doctor as a cluster administrator, against a cluster that answers", "could not check: %v", err)
-			if check.name == "cluster" {
+			fix := "check the context and the namespace that you gave"
+			if apierrors.IsForbidden(err) {
+				fix = "run doctor as a cluster administrator"
+			}
+			e.fail(fix, "could not check: %v", err)
+			// The checks after these two would pass for want of anything to look at.
+			if check.name == "cluster" || check.name == "namespaces" {
 				break
 			}
 		}

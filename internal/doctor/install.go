@@ -10,6 +10,7 @@ import (
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/pvc-tether/pvc-tether/internal/argo"
+	"github.com/pvc-tether/pvc-tether/internal/display"
 	"github.com/pvc-tether/pvc-tether/internal/install"
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
 )
@@ -73,7 +75,7 @@ func (e *exam) checkInstall(ctx context.Context) error {
 	case err != nil:
 		return inventory.NamePermission(err, "get", "deployments")
 	case *d.Spec.Replicas == 0:
-		e.fail(fmt.Sprintf("kubectl scale -n %s deployment/%s --replicas=2", e.home, install.Name), "paused: new claims get no owner, and none is released")
+		e.fail(resume(d), "paused: new claims get no owner, and none is released")
 	case d.Status.ReadyReplicas == 0:
 		e.fail("kubectl describe pods -n "+e.home, "none of %d replicas is ready", *d.Spec.Replicas)
 	case d.Status.ReadyReplicas < *d.Spec.Replicas:
@@ -82,6 +84,14 @@ func (e *exam) checkInstall(ctx context.Context) error {
 		e.ok("%d of %d replicas ready in %s", d.Status.ReadyReplicas, *d.Spec.Replicas, e.home)
 	}
 	return nil
+}
+
+// resume goes through Helm where Helm installed it, since scaling with kubectl makes later upgrades conflict.
+func resume(d *appsv1.Deployment) string {
+	if release := d.Annotations["meta.helm.sh/release-name"]; release != "" {
+		return fmt.Sprintf("helm upgrade -n %s %s <chart> --reuse-values --set replicas=2", d.Namespace, display.Text(release))
+	}
+	return fmt.Sprintf("kubectl scale -n %s deployment/%s --replicas=2", d.Namespace, d.Name)
 }
 
 func (e *exam) checkCertificate(ctx context.Context) error {

@@ -18,8 +18,8 @@ func actions(it *inventory.Item) []Action {
 	actions := []Action{}
 	switch it.State {
 	case inventory.Terminating:
-		if finished := podNames(it, func(pod ownerref.Pod) bool { return pod.Finished }); len(finished) > 0 {
-			actions = append(actions, Action{"To let it go, delete the finished pods", []string{fmt.Sprintf("kubectl delete pod -n %s %s", namespace, strings.Join(finished, " "))}})
+		if holders := deleteFinishedPods(it); holders != nil {
+			actions = append(actions, Action{"To let it go, delete the finished pods", holders})
 		}
 		return actions
 	case inventory.Tethered:
@@ -46,14 +46,30 @@ func actions(it *inventory.Item) []Action {
 	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
 		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
-	return append(actions, command("To delete it now, with all its data", "delete pvc"))
+	deletion := command("To delete it now, with all its data", "delete pvc")
+	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
+	return append(actions, deletion)
+}
+
+// deleteFinishedPods removes those that would hold the claim in Terminating.
+func deleteFinishedPods(it *inventory.Item) []string {
+	var names []string
+	for _, pod := range it.Pods {
+		if pod.Finished {
+			names = append(names, pod.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("kubectl delete pod -n %s %s", it.Claim.Namespace, strings.Join(names, " "))}
 }
 
 func forFutureRuns(reason ownerref.Reason) (Action, bool) {
 	const goal = "To have it deleted with the run in future"
 	switch reason {
 	case ownerref.Kept:
-		return Action{goal + ", remove this from the claim, the step and the run", []string{ownerref.PolicyAnnotation + ": keep"}}, true
+		return Action{goal + ", leave this out of the pipeline", []string{ownerref.PolicyAnnotation + ": keep"}}, true
 	case ownerref.InvalidPolicy:
 		return annotate("To say what you meant, write keep (or tether)", ownerref.Keep), true
 	case ownerref.StaticVolume, ownerref.NotAVolumeStep:

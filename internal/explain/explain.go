@@ -3,7 +3,6 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -114,15 +113,4 @@ func At(t, now time.Time) string {
 		return "any moment now"
 	}
 	return fmt.Sprintf("in %s, at %s", duration.HumanDuration(t.Sub(now)), t.UTC().Format("2006-01-02 15:04 MST"))
-}
-
-func podNames(it *inventory.Item, wanted func(ownerref.Pod) bool) []string {
-	var names []string
-	for _, pod := range it.Pods {
-		if wanted(pod) {
-			names = append(names, pod.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }

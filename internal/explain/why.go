@@ -14,7 +14,7 @@ var byReason = map[ownerref.Reason]string{
 	ownerref.LookupFailed:   "pvc-tether could not look up its run in time, and let it through without an owner so as not to hold up the pipeline.",
 	ownerref.WorkflowGone:   "Its run was already being deleted when it was made.",
 	ownerref.AlreadyOwned:   "It was made with an owner of its own, which has since been removed.",
-	ownerref.Kept:           "It, its step or its run is marked pvc-tether/policy=keep.",
+	ownerref.Kept:           "It, its step or its run was marked pvc-tether/policy=keep. Removing the mark does not tie it to a run again.",
 	ownerref.InvalidPolicy:  "It, its step or its run has a pvc-tether/policy that is neither keep nor tether, so pvc-tether left it alone.",
 	ownerref.StaticVolume:   "It asks for a particular existing volume, which probably holds data from outside the run.",
 	ownerref.NotAVolumeStep: "Your own code made it, not a VolumeOp, CreatePVC or resource step. Such code may be installing something that is meant to last.",

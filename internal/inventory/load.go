@@ -72,8 +72,8 @@ func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
 
 // tolerate turns a missing permission into a warning, for a read that the answer can do without.
 func (inv *Inventory) tolerate(err error, consequence string) error {
-	if apierrors.IsForbidden(err) {
-		inv.Warnings = append(inv.Warnings, fmt.Sprintf("%s: %v", consequence, err))
+	if refused, ok := errors.AsType[*PermissionError](err); ok {
+		inv.Warnings = append(inv.Warnings, fmt.Sprintf("%s: you need permission to %s %s", consequence, refused.Verb, refused.Resource))
 		return nil
 	}
 	return err

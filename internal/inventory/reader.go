@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -22,16 +21,6 @@ type Reader struct {
 	Kube      kubernetes.Interface
 	Workflows *argo.Client
 	Progress  *display.Progress
-}
-
-// NamePermission adds the right that a refused request needs.
-func NamePermission(err error, verb, resource string) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("you need permission to %s %s: %w", verb, resource, err)
-	} else if err != nil {
-		return fmt.Errorf("%s %s: %w", verb, resource, err)
-	}
-	return nil
 }
 
 // Each visits every item of a list. O is the type of L's items.

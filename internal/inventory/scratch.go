@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -12,8 +14,8 @@ var (
 	uuidPart = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	// A generated Workflow's name ends in five of the API server's random letters, which have no vowels.
 	generatedPart = regexp.MustCompile(`^[bcdfghjklmnpqrstvwxz2456789]{5}$`)
-	// These are words all the same: mssql, pgsql, https, ftpdb.
-	wordPart = regexp.MustCompile(`sql|ttp|ftp|nfs|db$`)
+	// These are words all the same: mssql, https, gpt2l, ftpdb.
+	wordPart = regexp.MustCompile(`sql|ttp|ftp|nfs|gpt|db$`)
 	// A CronWorkflow names its runs by the time, and a ScheduledWorkflow by a hash.
 	scheduledPart = regexp.MustCompile(`^[0-9]{9,10}$`)
 	// A StatefulSet's claims end in an ordinal, and outlive it by design.
@@ -33,7 +35,8 @@ func (it *Item) looksLikeScratch() bool {
 		// Admission found a reason to spare it.
 		return false
 	default:
-		return hasRunShapedName(claim.Name)
+		// People and GitOps tools apply; volume steps create.
+		return hasRunShapedName(claim.Name) && it.Object.Annotations[corev1.LastAppliedConfigAnnotation] == ""
 	}
 }
 

@@ -40,6 +40,7 @@ func TestClaimShowsAnotherOrigin_ItIsNotCalledLeaked(t *testing.T) {
 		"nothing":           {change: func(*claim) {}, want: LikelyLeaked},
 		"services not read": {change: func(*claim) {}, workloadsUnread: true, want: Unowned},
 		"Helm's label":      {change: func(c *claim) { c.Labels["app.kubernetes.io/managed-by"] = "Helm" }, want: Unowned},
+		"applied by hand":   {change: func(c *claim) { c.Annotations[corev1.LastAppliedConfigAnnotation] = "{}" }, want: Unowned},
 		"mistyped keep":     {change: func(c *claim) { c.Annotations[fixture.Policy] = "kepp" }, want: Unowned},
 		"in KFP's cache":    {change: func(c *claim) { c.Annotations[fixture.Reason] = "cacheable-step" }, want: Unowned},
 		"released by hand":  {change: func(c *claim) { c.Annotations[fixture.Reason] = "tethered" }, want: Released},

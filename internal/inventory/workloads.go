@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,7 @@ func (inv *Inventory) addWorkload(kind string, meta metav1.ObjectMeta, pod *core
 
 func (inv *Inventory) loadWorkloads(ctx context.Context, r Reader, namespace string) error {
 	apps := r.Kube.AppsV1()
+	var unread []string
 	for _, err := range []error{
 		Each(ctx, r, "deployments", apps.Deployments(namespace).List, func(o *appsv1.Deployment) {
 			inv.addWorkload("Deployment", o.ObjectMeta, &o.Spec.Template)
@@ -68,10 +70,14 @@ func (inv *Inventory) loadWorkloads(ctx context.Context, r Reader, namespace str
 			inv.addWorkload("CronJob", o.ObjectMeta, &o.Spec.JobTemplate.Spec.Template)
 		}),
 	} {
-		inv.workloadsUnread = inv.workloadsUnread || err != nil
-		if err := inv.tolerate(err, "no claim is called likely-leaked, since a service may want it"); err != nil {
+		if refused, ok := errors.AsType[*PermissionError](err); ok {
+			unread = append(unread, refused.Resource)
+		} else if err != nil {
 			return err
 		}
+	}
+	if inv.workloadsUnread = len(unread) > 0; inv.workloadsUnread {
+		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked: you need permission to list "+strings.Join(unread, ", "))
 	}
 	return nil
 }

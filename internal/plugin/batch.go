@@ -52,10 +52,10 @@ func (a *app) runAll(progress *display.Progress, jobs []job) error {
 	return nil
 }
 
-// patchError names the right that is missing, which for a change of owners may not be "patch".
+// patchError names the right that is missing. Some clusters ask for "delete" from anyone who changes a claim's owners.
 func patchError(err error) error {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot set an ownerRef") {
-		return fmt.Errorf("you need permission to delete persistentvolumeclaims, which this cluster asks of anyone who changes a claim's owners: %w", err)
+		return inventory.NamePermission(err, "delete", "persistentvolumeclaims")
 	}
 	return inventory.NamePermission(err, "patch", "persistentvolumeclaims")
 }

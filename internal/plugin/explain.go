@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -24,11 +25,15 @@ func (a *app) explainCommand() *cobra.Command {
 		Use:               "explain CLAIM",
 		Short:             "Say why a claim has or lacks an owner, when it will go, and how to change that",
 		Example:           "  kubectl tether explain -n team-a train-x7k2p-scratch",
-		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeClaims,
 	}
 	output := addOutputFlag(cmd, "text", "json", "yaml")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), args[0], output) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New(`name one claim; "kubectl tether status" lists them`)
+		}
+		return a.explain(cmd.Context(), args[0], output)
+	}
 	return cmd
 }
 

@@ -65,6 +65,10 @@ func (a *app) keep(ctx context.Context, s selection) error {
 		}
 	}
 	if len(jobs) == 0 {
+		// A mistyped namespace must not read as "all is safe".
+		if _, err := r.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
+			return err
+		}
 		say(a.ErrOut, "No tethered claims found.")
 	}
 	return a.runAll(r.Progress, jobs)

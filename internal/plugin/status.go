@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pvc-tether/pvc-tether/internal/display"
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
 )
 
@@ -89,6 +90,7 @@ func (s *status) run(ctx context.Context) error {
 	for _, it := range inv.Items {
 		if s.matches(it.Object) && (len(s.states) == 0 || slices.Contains(s.states, string(it.State))) {
 			shown = append(shown, it)
+			s.warnIfAtRisk(it)
 		} else {
 			others = append(others, it)
 		}
@@ -97,6 +99,8 @@ func (s *status) run(ctx context.Context) error {
 	switch {
 	case s.output.structured():
 		err = printStructured(s.Out, s.output, newStatusReport(shown, s.price))
+	case len(shown) == 0 && len(others) > 0:
+		say(s.ErrOut, "Of %s, none matches.", display.Count(len(others), "claim"))
 	case len(shown) == 0 && namespace != "":
 		say(s.ErrOut, "No claims found in namespace %s.", namespace)
 	case len(shown) == 0:
@@ -110,6 +114,12 @@ func (s *status) run(ctx context.Context) error {
 		say(s.ErrOut, "\n%s", leakCaveat)
 	}
 	return err
+}
+
+func (s *status) warnIfAtRisk(it *inventory.Item) {
+	if it.State == inventory.Tethered && it.Workload != "" {
+		s.warn(fmt.Sprintf("%s names %s, which will be deleted with its run; to keep it: kubectl tether keep -n %s %[2]s", it.Workload, it.Claim.Name, it.Claim.Namespace))
+	}
 }
 
 // printNames leaves out the namespace, as kubectl does. It refuses where that could get the wrong claim deleted.

@@ -103,6 +103,9 @@ func (u Usage) policies(owners []*Workflow) policies {
 	for _, wf := range owners {
 		all = append(all, wf.Policy)
 	}
+	for _, pod := range u.Pods {
+		all = append(all, pod.Policy)
+	}
 	return all
 }
 

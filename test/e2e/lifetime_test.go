@@ -64,6 +64,12 @@ func TestPolicyIsSetLater_ClaimIsReleased(t *testing.T) {
 		tn.Annotate(wf, fixture.Policy, "KEEP")
 		wantReleased(tn, wf, claim.Name, "kept")
 	})
+	t.Run("keep on a step that mounts it", func(t *testing.T) {
+		tn := parallelTenant(t, "enforce")
+		wf, claim := tn.Run()
+		tn.Annotate(harness.Create(tn, fixture.StepPod(wf, claim.Name)), fixture.Policy, "keep")
+		wantReleased(tn, wf, claim.Name, "kept")
+	})
 	t.Run("a typo", func(t *testing.T) {
 		tn := parallelTenant(t, "enforce")
 		wf, claim := tn.Run()

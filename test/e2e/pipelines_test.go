@@ -69,29 +69,47 @@ func TestHandNamedRunUsesATemplateFromElsewhere_ClaimIsTethered(t *testing.T) {
 	inline := fixture.VolumeTemplate("{{workflow.name}}-scratch")
 	inline.Name = ""
 	for name, wf := range map[string]*wfv1.Workflow{
-		"workflowTemplateRef": {ObjectMeta: fixture.Meta("train"), Spec: wfv1.WorkflowSpec{WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: "scratch-volume"}}},
+		"workflowTemplateRef": fromTemplate("train"),
 		"templateRef":         calling(wfv1.WorkflowStep{TemplateRef: &wfv1.TemplateRef{Name: "scratch-volume", Template: "create"}}),
 		"inline":              calling(wfv1.WorkflowStep{Inline: &inline}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			tn := parallelTenant(t, "enforce")
 			tn.Kubectl("apply", "-f", "examples/argo/workflow-template.yaml")
-			// Argo fails a run at once if its own cache lacks the template, so try until it has it.
-			harness.Eventually(t, func() error {
-				probe := harness.Create(tn, &wfv1.Workflow{ObjectMeta: fixture.Meta("probe-"), Spec: wfv1.WorkflowSpec{
-					WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: "scratch-volume"}, Suspend: new(true),
-				}})
-				tn.Kubectl("wait", "workflow/"+probe.Name, "--for=jsonpath={.status.phase}", "--timeout=2m")
-				if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(probe), probe); err != nil || probe.Status.Fulfilled() {
-					return fmt.Errorf("%s (%w)", probe.Status.Message, err)
-				}
-				return nil
-			})
+			awaitTemplate(tn)
 			claim := tn.Await("train-scratch", "tethered", runToEnd(tn, wf))
 			expire(tn, wf)
 			tn.AwaitGone(claim)
 		})
 	}
+}
+
+func TestTemplateSaysKeepInWorkflowMetadata_ItsRunsKeepTheirClaims(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	edited := tn.Kubectl("patch", "--local", "-f", "examples/argo/workflow-template.yaml", "--type=merge", "-o", "json",
+		"-p", `{"spec":{"workflowMetadata":{"annotations":{"pvc-tether/policy":"keep"}}}}`)
+	_, err := cluster.Run(t.Context(), edited, cluster.Tools.Kubectl, "create", "-n", tn.Name, "-f", "-")
+	harness.Must(t, err)
+	awaitTemplate(tn)
+	tn.Await(runToEnd(tn, fromTemplate("run-")).Name+"-scratch", "kept")
+}
+
+func fromTemplate(name string) *wfv1.Workflow {
+	return &wfv1.Workflow{ObjectMeta: fixture.Meta(name), Spec: wfv1.WorkflowSpec{WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: "scratch-volume"}}}
+}
+
+// awaitTemplate tries suspended runs until one starts, since Argo fails a run at once if its own cache lacks the template.
+func awaitTemplate(tn *harness.Tenant) {
+	tn.T.Helper()
+	harness.Eventually(tn.T, func() error {
+		probe := fromTemplate("probe-")
+		probe.Spec.Suspend = new(true)
+		tn.Kubectl("wait", "workflow/"+harness.Create(tn, probe).Name, "--for=jsonpath={.status.phase}", "--timeout=2m")
+		if err := cluster.Client.Get(tn.T.Context(), client.ObjectKeyFromObject(probe), probe); err != nil || probe.Status.Fulfilled() {
+			return fmt.Errorf("%s (%w)", probe.Status.Message, err)
+		}
+		return nil
+	})
 }
 
 // Argo 3657.

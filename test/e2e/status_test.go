@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -176,6 +178,9 @@ func TestPluginGetsBadInput_ItNamesTheCause(t *testing.T) {
 		"status --as=nobody":           "you need permission to list persistentvolumeclaims",
 		"explain absent":               `has no claim "absent"`,
 		"explain pod/x":                "is not a claim",
+		"keep --all -n absent":         `"absent" not found`,
+		"doctor -n absent":             `"absent" not found`,
+		"explain":                      "name one claim",
 		"keep":                         "or give --all",
 		"keep data -A":                 "cannot be named together",
 		"adopt --all --workflow=train": "--workflow needs",
@@ -192,4 +197,29 @@ func TestKubectlAsksForCompletions_PluginAnswers(t *testing.T) {
 	} {
 		wantContains(t, harness.Kubectl(t, cluster, append(strings.Fields("__complete tether "+args), "")...), want)
 	}
+}
+
+func TestServiceWithoutPodsNamesATetheredClaim_StatusAndExplainWarn(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	_, claim := tn.Run()
+	harness.Create(tn, &batchv1.CronJob{ObjectMeta: fixture.Meta("report"), Spec: batchv1.CronJobSpec{
+		Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever, Containers: fixture.Pod().Spec.Containers, Volumes: fixture.Volumes(claim.Name),
+		}}}},
+	}})
+	out, err := tether(tn, "", "status")
+	harness.Must(t, err)
+	wantContains(t, out, "CronJob report names "+claim.Name)
+	wantContains(t, explained(tn, claim.Name), "CronJob report names it but has no pod")
+}
+
+func TestUserMayNotListServices_NoClaimIsCalledLeaked(t *testing.T) {
+	tn := parallelTenant(t, "")
+	harness.Create(tn, fixture.Claim("old-x7k2p-scratch"))
+	tn.Kubectl("create", "role", "reader", "--verb=list", "--resource=persistentvolumeclaims,pods,workflows.argoproj.io")
+	tn.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
+	harness.Must(t, cluster.AwaitAccess(t.Context(), "reader", authorizationv1.ResourceAttributes{Namespace: tn.Name, Verb: "list", Resource: "pods"}, true))
+	out, err := tether(tn, "", "status", "--as=reader")
+	harness.Must(t, err)
+	wantContains(t, out, "you need permission to list deployments, statefulsets", "unowned   1")
 }

@@ -23,7 +23,6 @@ type fault struct {
 
 func faults() []fault {
 	return []fault{
-		{"no fault", nothing, func(*testing.T, *traffic) {}},
 		{"rolling restart", nothing, func(t *testing.T, _ *traffic) { inSystem(t, "rollout", "restart", "deployment/pvc-tether") }},
 		{"leader change", nothing, changeLeader},
 		{"finalizer rule revoked", revocation, revoke},
@@ -36,7 +35,7 @@ func faults() []fault {
 		{"both start with no Secret", misses, startTogether},
 		{"SIGKILL of one", misses, kill(1)},
 		{"SIGKILL of both", misses, kill(2)},
-		{"API server restart", outage, func(t *testing.T, _ *traffic) { harness.Must(t, cluster.RestartAPIServer(t.Context())) }},
+		{"API server restart", outage, restartAPIServer},
 		{"API slow", misses, mistreat(sandbox.Fault{Delay: 10 * time.Second})},
 		{"API answers 429", misses, mistreat(sandbox.Fault{Status: http.StatusTooManyRequests})},
 		{"API answers 500", misses, mistreat(sandbox.Fault{Status: http.StatusInternalServerError})},
@@ -125,6 +124,12 @@ func kill(replicas int) func(*testing.T, *traffic) {
 			return nil
 		})
 	}
+}
+
+func restartAPIServer(t *testing.T, tr *traffic) {
+	harness.Must(t, cluster.RestartAPIServer(t.Context()))
+	// The fault includes the moments after, when our watches are still broken.
+	awaitMore(t, tr, 5*workers)
 }
 
 func mistreat(f sandbox.Fault) func(*testing.T, *traffic) {
