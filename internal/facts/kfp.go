@@ -5,8 +5,8 @@ package facts
 const (
 	// CacheEnabledLabel sends a pod to the v1 cache when it is exactly "true".
 	CacheEnabledLabel = "pipelines.kubeflow.org/cache_enabled"
-	// RunIDLabel is on every Workflow that KFP submits.
-	RunIDLabel = "pipeline/runid"
+	// runIDLabel is on every Workflow that KFP submits.
+	runIDLabel = "pipeline/runid"
 
 	cacheKeyAnnotation = "pipelines.kubeflow.org/execution_cache_key"
 	createPVCImage     = "argostub/createpvc"

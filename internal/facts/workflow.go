@@ -27,7 +27,7 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 func WorkflowHeader(wf *argo.Workflow) ownerref.Workflow {
 	return ownerref.Workflow{
 		Identity:      ownerref.Identity{Name: wf.Name, UID: wf.UID},
-		RunID:         wf.Labels[RunIDLabel],
+		RunID:         wf.Labels[runIDLabel],
 		Policy:        policy(wf.Annotations, wf.Labels),
 		NameGenerated: ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || slices.ContainsFunc(wf.OwnerReferences, IsScheduler),
 		Terminating:   wf.DeletionTimestamp != nil,

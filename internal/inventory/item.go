@@ -32,6 +32,8 @@ type Item struct {
 	Retain bool
 
 	site *site
+	// namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
+	namesake *Run
 }
 
 func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
@@ -56,8 +58,11 @@ func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 			it.Workflows[id.UID] = &run.Workflow
 		}
 	}
-	if it.Run == nil && !it.Claim.Creator.Known() {
-		it.Run = s.runNamedIn(pvc.Name)
+	if it.Run == nil {
+		it.namesake = s.runNamedIn(pvc.Name)
+	}
+	if !it.Claim.Creator.Known() {
+		it.Run = cmp.Or(it.Run, it.namesake)
 	}
 
 	it.Retain = inv.retainClasses[ptr.Deref(pvc.Spec.StorageClassName, "")]

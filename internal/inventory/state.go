@@ -47,7 +47,7 @@ func (it *Item) classify(workloadsUnread bool) (State, ownerref.Reason) {
 		return WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
-	case !workloadsUnread && it.Run == nil && len(it.Pods) == 0 && it.looksLikeScratch():
+	case !workloadsUnread && it.Run == nil && it.namesake == nil && len(it.Pods) == 0 && it.looksLikeScratch():
 		return LikelyLeaked, claim.Reason
 	default:
 		return Unowned, claim.Reason

@@ -98,8 +98,10 @@ func BenchmarkScale(b *testing.B) {
 		tenants[0].Annotate(claim, fixture.Policy, "keep")
 		tenants[0].Await(claim.Name, "kept")
 
+		cpu := harness.Metric(b, c, "process_cpu_seconds_total")
 		report(b, fmt.Sprintf("pods=%d,workflows=%d,claims=%[2]d", runs*podsPerRun, runs), map[string]float64{
-			"ready-s": ready.Seconds(), "leading-s": leading.Seconds(), "resident-MiB": residentMiB(b, replica, "VmRSS"), "peak-MiB": residentMiB(b, replica, "VmHWM"),
+			"ready-s": ready.Seconds(), "leading-s": leading.Seconds(), "cpu-s": cpu,
+			"resident-MiB": residentMiB(b, replica, "VmRSS"), "peak-MiB": residentMiB(b, replica, "VmHWM"),
 		})
 	}
 }

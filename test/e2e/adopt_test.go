@@ -62,6 +62,10 @@ func TestClaimWasAudited_AdoptAppliesTheReleaseRules(t *testing.T) {
 	tn.Collect(goneRun)
 	harness.Create(tn, fixture.Workflow(goneRun.Name))
 
+	if state := states(tn)[gone.Name]; state != "unowned" {
+		t.Errorf("a claim whose run was made again, as by a retry, is %s", state)
+	}
+
 	tn.SetMode("enforce")
 	wantContains(t, tn.Kubectl("tether", "adopt", "--all", "--yes"), "audit recorded this run", "used-by-service", "outlived-run")
 	tn.Await(plain.Name, "tethered", plainRun)
