@@ -17,6 +17,20 @@ type Plan struct {
 	Why string
 }
 
+const override = "; annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch"
+
+var refusals = map[ownerref.Reason]string{
+	ownerref.WorkflowGone:  "its run is being deleted",
+	ownerref.Kept:          "it, a step or a run is marked keep",
+	ownerref.InvalidPolicy: "it, a step or a run has a policy other than keep or tether",
+	ownerref.StaticVolume:  "it asks for a particular volume" + override,
+	ownerref.SharedName:    "its name is not per-run" + override,
+	ownerref.CacheableStep: "KFP's cache may hand its name to a later run",
+	ownerref.UsedByService: "a service mounts it",
+	ownerref.OutlivedRun:   "a pod from outside its finished run still uses it",
+	ownerref.FailedRun:     "its run failed, and the namespace keeps such claims",
+}
+
 // IsCandidate reports whether a sweep should consider the claim. One that was
 // released or spared for a reason is adopted only when a person names it.
 func IsCandidate(it *inventory.Item) bool {
@@ -40,7 +54,7 @@ func Make(it *inventory.Item, workflow string) Plan {
 	}
 	adoption := ownerref.Adopt(usage, *step)
 	if adoption.Reason != ownerref.Tethered {
-		return Plan{Item: it, Why: fmt.Sprintf("%s (see: kubectl tether explain -n %s %s)", adoption.Reason, it.Claim.Namespace, it.Claim.Name)}
+		return Plan{Item: it, Why: fmt.Sprintf("%s: %s", adoption.Reason, refusals[adoption.Reason])}
 	}
 	return Plan{Item: it, Owners: adoption.Owners, Why: why}
 }

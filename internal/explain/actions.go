@@ -47,6 +47,9 @@ func actions(it *inventory.Item) []Action {
 		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
 	deletion := command("To delete it now, with all its data", "delete pvc")
+	if it.Reason == ownerref.CacheableStep {
+		deletion.Goal = "To delete it, with all its data, once that step's caching is off for good"
+	}
 	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
 	return append(actions, deletion)
 }

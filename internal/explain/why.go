@@ -51,7 +51,7 @@ func whyUnowned(it *inventory.Item) string {
 		return byReason[ownerref.Kept]
 	}
 	if it.Reason != it.Claim.Reason {
-		return cmp.Or(recorded, whyUnseen(it)) + " It would get no owner in any case. " + wouldBe(it.Reason)
+		return cmp.Or(recorded, whyUnseen(it)) + " It cannot be given an owner now. " + wouldBe(it.Reason)
 	}
 	return cmp.Or(recorded, whyUnseen(it))
 }

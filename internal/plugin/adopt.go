@@ -50,6 +50,8 @@ Workflow must still exist. It shows its plan, and asks before it changes anythin
 			if ad.workflow != "" && len(args) == 0 {
 				return errors.New("--workflow needs the claims to be named")
 			}
+			// As "kubectl get -o name" prints it.
+			ad.workflow = strings.TrimPrefix(ad.workflow, "workflow.argoproj.io/")
 			return ad.run(cmd.Context())
 		},
 	}
