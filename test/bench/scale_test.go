@@ -43,9 +43,10 @@ func enlarge(pod *corev1.Pod) *corev1.Pod {
 }
 
 // addRun stores one Workflow, its tethered claim, the step that made it and three that mount it.
-func addRun(tn *harness.Tenant) error {
+// It numbers the names, since Kubernetes 1.30 does not retry a generated one that collides.
+func addRun(tn *harness.Tenant, n int) error {
 	ctx, c, wf := tn.T.Context(), tn.Cluster.Client, largeWorkflow()
-	wf.Namespace = tn.Name
+	wf.Namespace, wf.Name = tn.Name, fmt.Sprintf("run-%05d", n)
 	if err := c.Create(ctx, wf); err != nil {
 		return err
 	}
@@ -58,6 +59,7 @@ func addRun(tn *harness.Tenant) error {
 		if i == 0 {
 			pod = fixture.VolumePod(wf, claim.Name)
 		}
+		pod.Name = fmt.Sprintf("%s-%d", wf.Name, i)
 		err = errors.Join(err, c.Create(ctx, enlarge(pod)))
 	}
 	return err
@@ -84,7 +86,7 @@ func BenchmarkScale(b *testing.B) {
 	stored := 0
 	for _, runs := range []int{0, 500, 2500, 5000} {
 		harness.Must(b, c.Scale(b.Context(), 0))
-		concurrently(b, 8, runs-stored, func(i int) error { return addRun(tenants[i%len(tenants)]) })
+		concurrently(b, 8, runs-stored, func(i int) error { return addRun(tenants[i%len(tenants)], stored+i) })
 		stored = runs
 
 		start := time.Now()
@@ -117,7 +119,7 @@ func BenchmarkStatus(b *testing.B) {
 	concurrently(b, 8, claims, func(i int) error {
 		tn := tenants[i%len(tenants)]
 		if i < runs {
-			return addRun(tn)
+			return addRun(tn, i)
 		}
 		claim := fixture.Claim(fmt.Sprintf("old%d-x7k2p-scratch", i))
 		claim.Namespace = tn.Name
