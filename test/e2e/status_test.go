@@ -41,10 +41,10 @@ func explained(tn *harness.Tenant, claim string) string {
 	return strings.Join(strings.Fields(tn.Kubectl("tether", "explain", claim)), " ")
 }
 
-func states(tn *harness.Tenant, args ...string) map[string]string {
+func states(tn *harness.Tenant) map[string]string {
 	tn.T.Helper()
 	got := map[string]string{}
-	for _, item := range harness.ReadStatus(tn.T, tn.Cluster, append(args, "-n", tn.Name)...).Items {
+	for _, item := range harness.ReadStatus(tn.T, tn.Cluster, "-n", tn.Name).Items {
 		got[item.Name] = item.State
 	}
 	return got

@@ -118,7 +118,9 @@ func (tr *traffic) start(ctx context.Context) (stop func()) {
 
 // run plays the nth pipeline run.
 func (tr *traffic) run(ctx context.Context, n int) (record, error) {
-	tn := tr.tenants[n%len(tr.tenants)]
+	// The kind changes with every run, so that even a brief fault meets them all.
+	const kinds = 10
+	tn := tr.tenants[n/kinds%len(tr.tenants)]
 	// Names are fixed, so that a request can be repeated after an outage, and look generated.
 	newWorkflow := func(prefix string) (*wfv1.Workflow, error) {
 		wf := fixture.Workflow(prefix)
@@ -133,7 +135,7 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 	step, mounter := fixture.VolumePod(wf, claim.Name), (*corev1.Pod)(nil)
 	r := record{reason: "tethered", owners: []*wfv1.Workflow{wf}}
 
-	switch n / len(tr.tenants) % 10 {
+	switch n % kinds {
 	case 0, 1:
 		claim.Name = fmt.Sprintf("%s-v%d", uuid.NewUUID(), n%7)
 		step, mounter = fixture.DriverPod(wf, fixture.Task("pvc_name_suffix", claim.Name[36:], true)), fixture.StepPod(wf, claim.Name)
