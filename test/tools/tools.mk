@@ -53,7 +53,7 @@ endef
 # from-source,MODULE,PACKAGE,HOW LONG,FLAGS. The rename keeps a broken-off build out of the cache.
 define from-source
 	@echo '==> Building $(@F) from Go modules into $(@D) (once; $(3) on 2 cores)'
-	@cd '$(TOOLS)/$(1)' && go build $(4) -o '$@.partial' $(2) && mv '$@.partial' '$@'
+	@cd '$(TOOLS)/$(1)' && CGO_ENABLED=0 go build $(4) -o '$@.partial' $(2) && mv '$@.partial' '$@'
 endef
 
 $(CACHE)/kube-conda-%/bin/kube-apiserver $(CACHE)/kube-conda-%/bin/kube-controller-manager $(CACHE)/kube-conda-%/bin/kubectl:
