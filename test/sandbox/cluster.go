@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -60,6 +61,12 @@ type Cluster struct {
 	cleanups      []func()
 }
 
+// The libraries complain of every lost watch, and the sandbox loses them on purpose. Their loggers are global, so they are set once.
+var silenceLibraries = sync.OnceFunc(func() {
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+})
+
 // Start brings a cluster up, or leaves nothing behind. It runs until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	tools, err := FindTools()
@@ -70,9 +77,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The libraries complain of every lost watch, and the sandbox loses them on purpose.
-	klog.SetLogger(logr.Discard())
-	ctrllog.SetLogger(logr.Discard())
+	silenceLibraries()
 
 	c := &Cluster{Options: opts, Tools: tools, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	for _, step := range []func(context.Context) error{c.startAPIServer, c.installCRDs, c.startControllerManager, c.startArgo, c.startNode} {
