@@ -41,7 +41,7 @@ func (it *Item) classify(workloadsUnread bool) (State, ownerref.Reason) {
 		return Kept, ownerref.Kept
 	case claim.Released():
 		return Released, claim.Reason
-	case it.Served():
+	case it.served():
 		return Service, claim.Reason
 	case claim.Reason == ownerref.Audit && it.Run != nil:
 		return WouldBeTethered, claim.Reason
@@ -70,7 +70,7 @@ func (it *Item) classifyUnseen() (State, ownerref.Reason) {
 	}
 }
 
-// Served reports whether a service mounts the claim, or would if it had pods.
-func (it *Item) Served() bool {
+// served reports whether a service mounts the claim, or would if it had pods.
+func (it *Item) served() bool {
 	return it.Workload != "" || slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return pod.Service })
 }

@@ -64,11 +64,13 @@ func (a *app) keep(ctx context.Context, s selection) error {
 			}
 		}
 	}
-	if len(jobs) == 0 {
+	if len(jobs) == 0 && !s.allNamespaces {
 		// A mistyped namespace must not read as "all is safe".
 		if _, err := r.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
 			return err
 		}
+	}
+	if len(jobs) == 0 {
 		say(a.ErrOut, "No tethered claims found.")
 	}
 	return a.runAll(r.Progress, jobs)
