@@ -99,10 +99,10 @@ test-alerts: $(PROMTOOL) ## Check the alerts with promtool, from the PATH or fro
 	'$(PROMTOOL)' check rules deploy/chart/alerts.yaml
 	'$(PROMTOOL)' test rules test/alerts/alerts.test.yaml
 
-test-examples: $(KFP_PYTHON) ## Check that kfp 1.8.22 compiles examples/kfp-v1 to the YAML beside it (needs micromamba)
-	@mkdir -p bin
+test-examples: tools build $(KFP_PYTHON) ## Compile examples/kfp-v1 and explain's lines for KFP v1 with kfp 1.8.22 (needs micromamba)
 	'$(KFP_PYTHON)' examples/kfp-v1/pipeline.py bin/kfp-v1.yaml
 	diff -u -I pipeline_compilation_time examples/kfp-v1/pipeline.yaml bin/kfp-v1.yaml
+	KFP_PYTHON='$(KFP_PYTHON)' $(GO_TEST) ./test/examples
 
 .PHONY: lint
 lint: $(LINT) ## Type-check and lint all code

@@ -6,10 +6,12 @@ metadata:
 webhooks:
   # The API server may refuse blockOwnerDeletion from a caller who cannot update
   # workflows/finalizers, so it picks one of these two entries by that right.
-  # Only the namespace's own service accounts reach us, and dry runs, for "kubectl tether doctor".
+  # Only the namespace's own service accounts reach us, and dry runs, for "kubectl tether doctor", and
+  # copies of a tethered claim, which must not keep its owner. IfNeeded lets us see a keep that a later webhook adds.
   - name: blocking.claims.pvc-tether.internal
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
     sideEffects: None
     timeoutSeconds: 5
     clientConfig:
@@ -36,12 +38,14 @@ webhooks:
     matchConditions:
       - name: local-account-that-may-block
         expression: >-
-          (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun) &&
+          (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun ||
+          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') == 'tethered') &&
           authorizer.group('argoproj.io').resource('workflows').subresource('finalizers').namespace(request.namespace).check('update').allowed()
 
   - name: claims.pvc-tether.internal
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
     sideEffects: None
     timeoutSeconds: 5
     clientConfig:
@@ -68,7 +72,8 @@ webhooks:
     matchConditions:
       - name: local-account-that-may-not-block
         expression: >-
-          (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun) &&
+          (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun ||
+          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') == 'tethered') &&
           !authorizer.group('argoproj.io').resource('workflows').subresource('finalizers').namespace(request.namespace).check('update').allowed()
 
   # Turns KFP's v1 cache off for the steps whose claims will be tethered.

@@ -3,6 +3,7 @@ package adopt
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -20,16 +21,21 @@ type Plan struct {
 const override = "; annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch"
 
 var refusals = map[ownerref.Reason]string{
-	ownerref.WorkflowGone:  "its run is being deleted",
-	ownerref.Kept:          "it, a step or a run is marked keep",
-	ownerref.InvalidPolicy: "it, a step or a run has a policy other than keep or tether",
-	ownerref.StaticVolume:  "it asks for a particular volume" + override,
-	ownerref.SharedName:    "its name is not per-run" + override,
-	ownerref.CacheableStep: "KFP's cache may hand its name to a later run",
-	ownerref.UsedByService: "a service mounts it",
-	ownerref.OutlivedRun:   "a pod from outside its finished run still uses it",
-	ownerref.FailedRun:     "its run failed, and the namespace keeps such claims",
+	ownerref.LookupFailed:   "its run has yet to store the step's template",
+	ownerref.WorkflowGone:   "its run is being deleted",
+	ownerref.AlreadyOwned:   "it was made with an owner of its own" + override,
+	ownerref.Kept:           "it, a step, a run or its namespace was marked keep",
+	ownerref.InvalidPolicy:  "it, a step, a run or its namespace had a mistyped setting; mend that, then annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch",
+	ownerref.StaticVolume:   "it asks for an existing volume" + override,
+	ownerref.NotAVolumeStep: "a step's own code made it, perhaps to last" + override,
+	ownerref.SharedName:     "nothing shows that its name is per-run" + override,
+	ownerref.CacheableStep:  "a cache may hand its name to a later run",
+	ownerref.UsedByService:  "a service mounts it",
+	ownerref.OutlivedRun:    "a pod from outside its finished run still uses it",
+	ownerref.FailedRun:      "its run failed, and the claims of failed runs are kept",
 }
+
+func refusal(reason ownerref.Reason) string { return fmt.Sprintf("%s: %s", reason, refusals[reason]) }
 
 // IsCandidate reports whether a sweep should consider the claim. One that was
 // released or spared for a reason is adopted only when a person names it.
@@ -39,10 +45,10 @@ func IsCandidate(it *inventory.Item) bool {
 	return open && len(claim.Owners) == 0 && it.Run != nil && (it.Evidence.Step != nil || claim.Reason == ownerref.Audit)
 }
 
-// Make plans one claim. A workflow name, if given, takes the place of missing evidence.
+// Make plans one claim. A workflow name, if given, supplies a missing run and lifts no rule.
 func Make(it *inventory.Item, workflow string) Plan {
-	if refusal := unfit(it); refusal != "" {
-		return Plan{Item: it, Why: refusal}
+	if why := unfit(it); why != "" {
+		return Plan{Item: it, Why: why}
 	}
 	step, why := creator(it, workflow)
 	if step == nil {
@@ -54,7 +60,7 @@ func Make(it *inventory.Item, workflow string) Plan {
 	}
 	adoption := ownerref.Adopt(usage, *step)
 	if adoption.Reason != ownerref.Tethered {
-		return Plan{Item: it, Why: fmt.Sprintf("%s: %s", adoption.Reason, refusals[adoption.Reason])}
+		return Plan{Item: it, Why: refusal(adoption.Reason)}
 	}
 	return Plan{Item: it, Owners: adoption.Owners, Why: why}
 }
@@ -69,6 +75,10 @@ func unfit(it *inventory.Item) string {
 		return "you need permission to get its namespace"
 	case it.Namespace.Mode() != ownerref.ModeEnforce:
 		return fmt.Sprintf("its namespace is not labelled %s=enforce", ownerref.ModeLabel)
+	case it.Claim.RefusalStands():
+		return refusal(it.Claim.Reason)
+	case len(it.UnreadWorkloads) > 0:
+		return "a service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ")
 	case it.Workload != "":
 		return fmt.Sprintf("%s: %s mounts it", ownerref.UsedByService, it.Workload)
 	default:
@@ -85,6 +95,8 @@ func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 	switch {
 	case it.Claim.Reason == ownerref.Audit && audited != nil:
 		step, why = stepOf(it, audited), "audit recorded this run"
+	case audited != nil && workflow != "" && workflow != audited.Name:
+		return nil, fmt.Sprintf("Workflow %s made it, not %q", audited.Name, workflow)
 	case it.Claim.Creator.Known() && audited == nil:
 		return nil, fmt.Sprintf("%s: the run that made it has been deleted", ownerref.WorkflowGone)
 	case evidence.Conclusive:

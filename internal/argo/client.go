@@ -63,8 +63,8 @@ func (c *Client) Probe(ctx context.Context, namespace string) error {
 	return explain(c.request(namespace, metav1.ListOptions{Limit: 1}).Do(ctx).Error())
 }
 
-// List visits one page of Workflows, each with its JSON. Only one is in memory at a time, as each may take a megabyte.
-func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow, []byte)) (metav1.ListMeta, error) {
+// List visits one page of Workflows. Only one is in memory at a time, as each may take a megabyte.
+func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow)) (metav1.ListMeta, error) {
 	var meta metav1.ListMeta
 	body, err := c.request(namespace, opts).Stream(ctx)
 	if err != nil {
@@ -102,14 +102,14 @@ func eachMember(decoder *json.Decoder, read func() error) error {
 	return err
 }
 
-func visitNext(decoder *json.Decoder, visit func(*Workflow, []byte)) error {
+func visitNext(decoder *json.Decoder, visit func(*Workflow)) error {
 	var raw json.RawMessage
 	if err := decoder.Decode(&raw); err != nil {
 		return err
 	}
 	wf, err := ParseWorkflow(raw)
 	if err == nil {
-		visit(wf, raw)
+		visit(wf)
 	}
 	return err
 }

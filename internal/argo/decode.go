@@ -20,7 +20,23 @@ type outline struct {
 	Status            struct {
 		Phase      wfv1.WorkflowPhase `json:"phase"`
 		FinishedAt Timestamp          `json:"finishedAt"`
+		RawNodes   json.RawMessage    `json:"nodes"`
 	} `json:"status"`
+}
+
+// TemplateHead is what is needed of the template of any step's pod.
+type TemplateHead struct {
+	Name    string    `json:"name"`
+	Memoize *struct{} `json:"memoize"`
+}
+
+// PodSpecPatch is part of a template's podSpecPatch.
+type PodSpecPatch struct {
+	Volumes []Volume `json:"volumes"`
+}
+
+type document interface {
+	Workflow | Template | TemplateHead | PodSpecPatch | map[string]Node | outline
 }
 
 // ParseWorkflow reads a Workflow that is too dense to decode safely as one
@@ -34,18 +50,22 @@ func ParseWorkflow(data []byte) (*Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Workflow{ObjectMeta: o.ObjectMeta, Status: Status{Phase: o.Status.Phase, FinishedAt: o.Status.FinishedAt}}, nil
+	// A run of thousands of steps is dense only in its nodes, which stay undecoded.
+	if jsonsize.Values(data)-jsonsize.Values(o.Status.RawNodes) <= jsonsize.MaxValues {
+		return unmarshal[Workflow](data)
+	}
+	return &Workflow{ObjectMeta: o.ObjectMeta, Status: Status{Phase: o.Status.Phase, FinishedAt: o.Status.FinishedAt}, TooDense: true}, nil
 }
 
 // Parse decodes JSON, leaving out fields of the wrong shape.
-func Parse[T Workflow | Run | Template](data []byte) (*T, error) {
+func Parse[T document](data []byte) (*T, error) {
 	if len(data) > jsonsize.MaxValues && jsonsize.Values(data) > jsonsize.MaxValues {
 		return nil, errTooDense
 	}
 	return unmarshal[T](data)
 }
 
-func unmarshal[T Workflow | Run | Template | outline](data []byte) (*T, error) {
+func unmarshal[T document](data []byte) (*T, error) {
 	var out T
 	err := kjson.UnmarshalCaseSensitivePreserveInts(data, &out)
 	if wrongShape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrongShape.Field != "" {

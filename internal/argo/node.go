@@ -6,15 +6,17 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 )
 
-// Run is the record that a Workflow keeps of its steps, which outlasts their pods.
-// It is empty where Argo has compressed the nodes or moved them to a database.
-type Run struct {
-	Spec struct {
-		Arguments Parameters `json:"arguments"`
-	} `json:"spec"`
-	Status struct {
-		Nodes map[string]Node `json:"nodes"`
-	} `json:"status"`
+// Nodes is the record that a Workflow keeps of its steps, which outlasts their pods.
+// It is not readable where Argo has compressed it or moved it to a database, or where it is too dense.
+func (w *Workflow) Nodes() (nodes map[string]Node, readable bool) {
+	if len(w.Status.RawNodes) == 0 {
+		return nil, w.Status.CompressedNodes == "" && w.Status.OffloadVersion == ""
+	}
+	decoded, err := Parse[map[string]Node](w.Status.RawNodes)
+	if err != nil {
+		return nil, false
+	}
+	return *decoded, true
 }
 
 // Node is part of wfv1.NodeStatus.
@@ -35,24 +37,6 @@ func (n Node) Template() string {
 		return n.TemplateRef.Template
 	}
 	return n.TemplateName
-}
-
-// Parameters are a node's inputs or outputs, or a Workflow's arguments.
-type Parameters struct {
-	Parameters []struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	} `json:"parameters"`
-}
-
-// Get returns a parameter's value, or "" if there is none.
-func (p Parameters) Get(name string) string {
-	for _, parameter := range p.Parameters {
-		if parameter.Name == name {
-			return parameter.Value
-		}
-	}
-	return ""
 }
 
 // Timestamp stays a string so that a malformed one cannot fail a decode.

@@ -6,24 +6,33 @@
 package argo
 
 import (
+	"encoding/json"
+	"slices"
+
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Workflow is a Workflow without its nodes.
+// Workflow is part of wfv1.Workflow.
 type Workflow struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              Spec   `json:"spec"`
 	Status            Status `json:"status"`
+	// TooDense is set when the spec and the stored templates were left out, as they would take too much memory.
+	TooDense bool `json:"-"`
 }
 
 // Spec is part of wfv1.WorkflowSpec.
 type Spec struct {
-	Templates          []Template           `json:"templates"`
-	PodMetadata        wfv1.Metadata        `json:"podMetadata"`
-	TTLStrategy        *wfv1.TTLStrategy    `json:"ttlStrategy"`
-	ServiceAccountName string               `json:"serviceAccountName"`
-	Executor           *wfv1.ExecutorConfig `json:"executor"`
+	// Templates holds nil for an entry that is null or of the wrong shape.
+	Templates           []*Template               `json:"templates"`
+	WorkflowTemplateRef *wfv1.WorkflowTemplateRef `json:"workflowTemplateRef"`
+	Arguments           Parameters                `json:"arguments"`
+	Volumes             []Volume                  `json:"volumes"`
+	PodMetadata         wfv1.Metadata             `json:"podMetadata"`
+	TTLStrategy         *wfv1.TTLStrategy         `json:"ttlStrategy"`
+	ServiceAccountName  string                    `json:"serviceAccountName"`
+	Executor            *wfv1.ExecutorConfig      `json:"executor"`
 }
 
 // Status is part of wfv1.WorkflowStatus.
@@ -31,67 +40,51 @@ type Status struct {
 	Phase      wfv1.WorkflowPhase `json:"phase"`
 	FinishedAt Timestamp          `json:"finishedAt"`
 	// StoredSpec and StoredTemplates are what Argo copied from WorkflowTemplates.
-	StoredSpec      Spec                `json:"storedWorkflowTemplateSpec"`
-	StoredTemplates map[string]Template `json:"storedTemplates"`
+	StoredSpec      Spec                 `json:"storedWorkflowTemplateSpec"`
+	StoredTemplates map[string]*Template `json:"storedTemplates"`
+	// RawNodes is decoded only on demand, by Nodes, since it is large and seldom needed.
+	RawNodes json.RawMessage `json:"nodes"`
+	// Argo sets one of these in place of the nodes when they grow too large.
+	CompressedNodes string `json:"compressedNodes"`
+	OffloadVersion  string `json:"offloadNodeStatusVersion"`
 }
 
-// Template is part of wfv1.Template.
-type Template struct {
-	Name               string               `json:"name"`
-	Metadata           wfv1.Metadata        `json:"metadata"`
-	Resource           *Resource            `json:"resource"`
-	ServiceAccountName string               `json:"serviceAccountName"`
-	Executor           *wfv1.ExecutorConfig `json:"executor"`
-	Outputs            struct {
-		Parameters []Output `json:"parameters"`
-	} `json:"outputs"`
-	Steps [][]call `json:"steps"`
-	DAG   struct {
-		Tasks []call `json:"tasks"`
-	} `json:"dag"`
+// Parameters are inputs, outputs or arguments.
+type Parameters struct {
+	Parameters []Parameter `json:"parameters"`
 }
 
-// Resource is part of wfv1.ResourceTemplate.
-type Resource struct {
-	Action            string `json:"action"`
-	Manifest          string `json:"manifest"`
-	SetOwnerReference bool   `json:"setOwnerReference"`
-}
-
-// Output says where a template's output parameter comes from.
-type Output struct {
-	Name      string `json:"name"`
-	ValueFrom struct {
+// Parameter is part of wfv1.Parameter.
+type Parameter struct {
+	Name      string  `json:"name"`
+	Value     *string `json:"value"`
+	Default   *string `json:"default"`
+	ValueFrom *struct {
 		JSONPath string `json:"jsonPath"`
 	} `json:"valueFrom"`
 }
 
-type call struct {
-	Inline *Template `json:"inline"`
-}
-
-// AllTemplates lists the Workflow's own, stored and inline templates.
-func (w *Workflow) AllTemplates() []*Template {
-	var all []*Template
-	for _, templates := range [][]Template{w.Spec.Templates, w.Status.StoredSpec.Templates} {
-		for i := range templates {
-			all = templates[i].appendWithInline(all)
+// Lookup returns a parameter's value or default. It fails for one that Argo fills in from elsewhere.
+func (p Parameters) Lookup(name string) (string, bool) {
+	for _, parameter := range p.Parameters {
+		switch {
+		case parameter.Name != name:
+		case parameter.Value != nil:
+			return *parameter.Value, true
+		case parameter.Default != nil && parameter.ValueFrom == nil:
+			return *parameter.Default, true
 		}
 	}
-	for _, t := range w.Status.StoredTemplates {
-		all = t.appendWithInline(all)
-	}
-	return all
+	return "", false
 }
 
-func (t *Template) appendWithInline(all []*Template) []*Template {
-	all = append(all, t)
-	for _, group := range append([][]call{t.DAG.Tasks}, t.Steps...) {
-		for _, c := range group {
-			if c.Inline != nil {
-				all = c.Inline.appendWithInline(all)
-			}
-		}
-	}
-	return all
+// Has reports whether a parameter is listed, with a value or without.
+func (p Parameters) Has(name string) bool {
+	return slices.ContainsFunc(p.Parameters, func(parameter Parameter) bool { return parameter.Name == name })
+}
+
+// Get returns a parameter's value, or "" if there is none.
+func (p Parameters) Get(name string) string {
+	value, _ := p.Lookup(name)
+	return value
 }

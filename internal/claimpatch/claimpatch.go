@@ -37,6 +37,7 @@ func Release(claim ownerref.Claim, reason ownerref.Reason) Patch {
 
 // Keep sets the keep policy and releases the claim.
 func Keep(claim ownerref.Claim) Patch {
+	claim.Policy = ownerref.Setting{Value: ownerref.Keep, Set: true}
 	p := Release(claim, ownerref.Kept)
 	p.annotations[ownerref.PolicyAnnotation] = ownerref.Keep
 	return p
@@ -71,6 +72,9 @@ func Adopt(claim ownerref.Claim, owners []ownerref.Identity) Patch {
 	p.annotations[ownerref.WorkflowAnnotation] = owners[0].String()
 	return p
 }
+
+// Owners are the references that the claim is left with.
+func (p Patch) Owners() []metav1.OwnerReference { return p.owners }
 
 // Apply sends the patch.
 func (p Patch) Apply(ctx context.Context, client corev1client.PersistentVolumeClaimsGetter) error {

@@ -36,7 +36,7 @@ func NewCache(live Live, log *zap.Logger) *Cache {
 		namespaces: newStore("namespaces", live.namespaceSource(), nil),
 		claims:     newStore("claims", live.claimSource(), claimIndexers()),
 		pods:       newStore("pods", live.podSource(), podIndexers()),
-		workflows:  newStore("workflows", live.workflowSource(), nil),
+		workflows:  newStore("workflows", live.workflowSource(), workflowIndexers()),
 	}
 }
 
@@ -96,4 +96,12 @@ func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Iden
 		return wf, nil
 	}
 	return c.live.Workflow(ctx, namespace, id)
+}
+
+// StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
+func (c *Cache) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
+	if steps := c.pods.indexed(askersByClaim, namespace+"/"+claim); len(steps) > 0 && c.pods.connected.Load() {
+		return steps, nil
+	}
+	return c.live.StepsAskingFor(ctx, namespace, claim)
 }

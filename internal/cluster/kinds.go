@@ -53,7 +53,7 @@ func (l Live) podSource() source[*corev1.Pod, ownerref.Pod] {
 
 func (l Live) workflowSource() source[*argo.Workflow, ownerref.Workflow] {
 	page := func(ctx context.Context, opts metav1.ListOptions, visit func(*argo.Workflow)) (metav1.ListMeta, error) {
-		return l.Workflows.List(ctx, metav1.NamespaceAll, opts, func(wf *argo.Workflow, _ []byte) { visit(wf) })
+		return l.Workflows.List(ctx, metav1.NamespaceAll, opts, visit)
 	}
 	return source[*argo.Workflow, ownerref.Workflow]{page: page, watch: l.Workflows.Watch, extract: facts.Workflow}
 }

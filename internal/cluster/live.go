@@ -4,7 +4,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -37,6 +39,32 @@ func (l Live) Claim(ctx context.Context, namespace string, id ownerref.Identity)
 // Pod is nil if no pod has the identity.
 func (l Live) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
 	return byUID(ctx, "pod", id, l.Core.Pods(namespace).Get, facts.Pod)
+}
+
+// StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
+func (l Live) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
+	var steps []ownerref.Pod
+	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	_, err := typedSource(l.Core.Pods(namespace), facts.Pod).each(ctx, unfinished, func(object *corev1.Pod) {
+		if pod := facts.Pod(object); slices.Contains(askedFor(pod), claim) {
+			steps = append(steps, pod)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list pods: %w", err)
+	}
+	return steps, nil
+}
+
+// askedFor names the claims that an unfinished resource step is about to make.
+func askedFor(pod ownerref.Pod) []string {
+	var names []string
+	for _, ask := range pod.Asks {
+		if ask.Name != "" && !pod.Finished {
+			names = append(names, ask.Name)
+		}
+	}
+	return names
 }
 
 // Workflow is nil if no Workflow has the identity.

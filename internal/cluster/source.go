@@ -27,19 +27,22 @@ func (src source[O, F]) entry(obj O) *entry[F] {
 	}
 }
 
-// list pages by itself: the informer would ask for resourceVersion 0, which makes the server ignore the limit.
-func (src source[O, F]) list(ctx context.Context) (runtime.Object, error) {
-	all := &metainternal.List{}
-	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
-		meta, err := src.page(ctx, opts, func(obj O) { all.Items = append(all.Items, src.entry(obj)) })
-		if err != nil {
-			return nil, err
-		}
-		if opts.Continue = meta.Continue; opts.Continue == "" {
-			all.ResourceVersion = meta.ResourceVersion
-			return all, nil
+// each visits every object, a page at a time, and returns the list's resourceVersion.
+func (src source[O, F]) each(ctx context.Context, opts metav1.ListOptions, visit func(O)) (string, error) {
+	for opts.Limit = pageSize; ; {
+		meta, err := src.page(ctx, opts, visit)
+		if opts.Continue = meta.Continue; err != nil || opts.Continue == "" {
+			return meta.ResourceVersion, err
 		}
 	}
+}
+
+// list ignores the informer's options, which ask for resourceVersion 0 and so make the server ignore the page size.
+func (src source[O, F]) list(ctx context.Context) (runtime.Object, error) {
+	all := &metainternal.List{}
+	var err error
+	all.ResourceVersion, err = src.each(ctx, metav1.ListOptions{}, func(obj O) { all.Items = append(all.Items, src.entry(obj)) })
+	return all, err
 }
 
 // reduce passes on a watch's events as entries, and keeps connected up to date.

@@ -3,63 +3,12 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
-
-// Indexes. Each leaves out the objects that its reader does not want, to stay small.
-const (
-	tetheredByOwner      = "tethered-by-owner"
-	tetheredByNamespace  = "tethered-by-namespace"
-	undecidedByNamespace = "undecided-by-namespace"
-	mountersByClaim      = "mounters-by-claim"
-	mountersByWorkflow   = "mounters-by-workflow"
-	creatorsByNamespace  = "creators-by-namespace"
-)
-
-func claimIndexers() toolscache.TypedIndexers[*entry[ownerref.Claim]] {
-	return toolscache.TypedIndexers[*entry[ownerref.Claim]]{
-		tetheredByOwner: func(e *entry[ownerref.Claim]) (keys []string, _ error) {
-			for _, owner := range e.facts.Tethers() {
-				keys = append(keys, string(owner.UID))
-			}
-			return keys, nil
-		},
-		tetheredByNamespace: func(e *entry[ownerref.Claim]) ([]string, error) {
-			return keyIf(len(e.facts.Tethers()) > 0, e.Namespace), nil
-		},
-		undecidedByNamespace: func(e *entry[ownerref.Claim]) ([]string, error) {
-			return keyIf(e.facts.Undecided(), e.Namespace), nil
-		},
-	}
-}
-
-func podIndexers() toolscache.TypedIndexers[*entry[ownerref.Pod]] {
-	return toolscache.TypedIndexers[*entry[ownerref.Pod]]{
-		mountersByClaim: func(e *entry[ownerref.Pod]) (keys []string, _ error) {
-			for _, claim := range e.facts.Claims {
-				keys = append(keys, e.Namespace+"/"+claim)
-			}
-			return keys, nil
-		},
-		mountersByWorkflow: func(e *entry[ownerref.Pod]) ([]string, error) {
-			return keyIf(len(e.facts.Claims) > 0 && e.facts.Workflow.Known(), string(e.facts.Workflow.UID)), nil
-		},
-		creatorsByNamespace: func(e *entry[ownerref.Pod]) ([]string, error) {
-			return keyIf(e.facts.Step != nil && e.facts.Step.Attempt != nil, e.Namespace), nil
-		},
-	}
-}
-
-func keyIf(wanted bool, key string) []string {
-	if !wanted {
-		return nil
-	}
-	return []string{key}
-}
 
 // Usage gathers what the cache holds about a claim. It may be stale.
 func (c *Cache) Usage(key types.NamespacedName) (ownerref.Usage, bool) {
@@ -67,14 +16,30 @@ func (c *Cache) Usage(key types.NamespacedName) (ownerref.Usage, bool) {
 	if claim == nil {
 		return ownerref.Usage{}, false
 	}
-	u := ownerref.Usage{Claim: claim.facts, Pods: c.pods.indexed(mountersByClaim, key.String()), Workflows: map[types.UID]*ownerref.Workflow{}}
-	if ns := c.namespaces.get("", key.Namespace); ns != nil {
-		u.Namespace = ns.facts
+	return c.UsageOf(claim.facts), true
+}
+
+// UsageOf gathers what the cache holds around a claim, which may itself be newer than the cache.
+func (c *Cache) UsageOf(claim ownerref.Claim) ownerref.Usage {
+	key := claim.Namespace + "/" + claim.Name
+	u := c.alone(claim)
+	u.Pods = c.pods.indexed(mountersByClaim, key)
+	for _, wf := range c.workflows.indexed(markersByClaim, key) {
+		u.Workflows[wf.UID] = &wf
 	}
 	for _, id := range u.Related() {
 		c.addWorkflow(u, id)
 	}
-	return u, true
+	return u
+}
+
+// alone is a claim and its namespace, without pods or Workflows.
+func (c *Cache) alone(claim ownerref.Claim) ownerref.Usage {
+	u := ownerref.Usage{Claim: claim, Workflows: map[types.UID]*ownerref.Workflow{}}
+	if ns := c.namespaces.get("", claim.Namespace); ns != nil {
+		u.Namespace = ns.facts
+	}
+	return u
 }
 
 func (c *Cache) addWorkflow(u ownerref.Usage, id ownerref.Identity) {
@@ -83,32 +48,46 @@ func (c *Cache) addWorkflow(u ownerref.Usage, id ownerref.Identity) {
 	}
 }
 
-// OnTetheredChange names every tethered claim once, then again whenever its Usage may have changed, until ctx ends.
-func (c *Cache) OnTetheredChange(ctx context.Context, notify func(types.NamespacedName)) error {
-	named := func(namespace string, names ...string) {
+// OnChange reports every watched claim once, then again whenever something that bears on it changes, until ctx ends.
+// The Usage holds only the claim and the object that changed, as it was then. By now that object may be gone.
+func (c *Cache) OnChange(ctx context.Context, notify func(ownerref.Usage)) error {
+	watched := func(namespace string, names []string, add func(*ownerref.Usage)) {
 		for _, name := range names {
-			if e := c.claims.get(namespace, name); e != nil && len(e.facts.Tethers()) > 0 {
-				notify(types.NamespacedName{Namespace: namespace, Name: name})
+			if e := c.claims.get(namespace, name); e != nil && e.facts.Watched() {
+				u := c.alone(e.facts)
+				add(&u)
+				notify(u)
 			}
 		}
 	}
-	indexed := func(index, key string) {
-		for _, claim := range c.claims.indexed(index, key) {
-			notify(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
-		}
-	}
+	nothing := func(*ownerref.Usage) {}
 	return errors.Join(
-		c.claims.onChange(ctx, func(e *entry[ownerref.Claim]) { named(e.Namespace, e.Name) }),
-		c.pods.onChange(ctx, func(e *entry[ownerref.Pod]) { named(e.Namespace, e.facts.Claims...) }),
-		c.namespaces.onChange(ctx, func(e *entry[ownerref.Namespace]) { indexed(tetheredByNamespace, e.Name) }),
+		c.claims.onChange(ctx, func(e *entry[ownerref.Claim]) { watched(e.Namespace, []string{e.Name}, nothing) }),
+		c.namespaces.onChange(ctx, func(e *entry[ownerref.Namespace]) { watched(e.Name, c.claimNames(watchedByNamespace, e.Name), nothing) }),
+		c.pods.onChange(ctx, func(e *entry[ownerref.Pod]) {
+			watched(e.Namespace, e.facts.Claims, func(u *ownerref.Usage) { u.Pods = []ownerref.Pod{e.facts} })
+		}),
 		c.workflows.onChange(ctx, func(e *entry[ownerref.Workflow]) {
-			indexed(tetheredByOwner, string(e.UID))
+			names := c.claimNames(watchedByRun, string(e.UID))
+			for _, mark := range e.facts.Marks {
+				names = append(names, mark.Claim)
+			}
 			// A pod can reach us before its Workflow does.
 			for _, pod := range c.pods.indexed(mountersByWorkflow, string(e.UID)) {
-				named(e.Namespace, pod.Claims...)
+				names = append(names, pod.Claims...)
 			}
+			slices.Sort(names)
+			watched(e.Namespace, slices.Compact(names), func(u *ownerref.Usage) { u.Workflows[e.UID] = &e.facts })
 		}),
 	)
+}
+
+func (c *Cache) claimNames(index, key string) []string {
+	var names []string
+	for _, claim := range c.claims.indexed(index, key) {
+		names = append(names, claim.Name)
+	}
+	return names
 }
 
 // CountMissed counts the missed claims whose creating pod still exists.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/pvc-tether/pvc-tether/internal/cluster"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 const (
@@ -31,18 +32,24 @@ type Controller struct {
 	live    cluster.Live
 	log     *zap.Logger
 	metrics metrics
+	due     dueReleases
 }
 
 // New makes a controller and registers its metrics.
 func New(cache *cluster.Cache, live cluster.Live, log *zap.Logger, registry prometheus.Registerer) *Controller {
-	return &Controller{cache: cache, live: live, log: log, metrics: newMetrics(registry)}
+	return &Controller{cache: cache, live: live, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
 }
 
 // Run reviews every tethered claim, then follows changes until ctx ends. The cache must have synced.
 func (c *Controller) Run(ctx context.Context) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, slowestRetry))
 	defer queue.ShutDown()
-	if err := c.cache.OnTetheredChange(ctx, queue.Add); err != nil {
+	err := c.cache.OnChange(ctx, func(partial ownerref.Usage) {
+		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
+		c.due.note(key, partial)
+		queue.Add(key)
+	})
+	if err != nil {
 		return fmt.Errorf("follow the cache: %w", err)
 	}
 	context.AfterFunc(ctx, queue.ShutDown)
@@ -70,7 +77,7 @@ func (c *Controller) processNext(ctx context.Context, queue workqueue.TypedRateL
 	switch err := c.reconcile(attempt, key); {
 	case ctx.Err() != nil:
 		return false
-	case err == nil, apierrors.IsNotFound(err):
+	case err == nil:
 		queue.Forget(key)
 	case apierrors.IsConflict(err):
 		queue.AddRateLimited(key)

@@ -33,11 +33,11 @@ func (c *Controller) emit(ctx context.Context, log *zap.Logger, claim ownerref.C
 
 func releaseMessage(change ownerref.Change) string {
 	cause := map[ownerref.Reason]string{
-		ownerref.Kept:          "the claim, or a step or Workflow that uses it, is annotated " + ownerref.PolicyAnnotation + "=keep",
-		ownerref.InvalidPolicy: "the claim, or a step or Workflow that uses it, has a " + ownerref.PolicyAnnotation + " other than keep or tether",
+		ownerref.Kept:          "the claim, its namespace, or a step or Workflow that uses it, says " + ownerref.PolicyAnnotation + "=keep",
+		ownerref.InvalidPolicy: "the claim, its namespace, or a step or Workflow that uses it, has a mistyped setting that may mean keep",
 		ownerref.UsedByService: "pod " + change.Pod.Name + " of a long-running service mounts the claim",
 		ownerref.OutlivedRun:   "pod " + change.Pod.Name + " still uses the claim after its run has finished",
-		ownerref.FailedRun:     "its run failed, and the namespace keeps the claims of failed runs",
+		ownerref.FailedRun:     "its run failed, and it or its namespace keeps the claims of failed runs",
 	}[change.Release]
 	return fmt.Sprintf("%s: %s. The claim now stays until someone deletes it", change.Release, cause)
 }

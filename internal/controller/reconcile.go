@@ -6,57 +6,74 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pvc-tether/pvc-tether/internal/claimpatch"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// reconcile uses the cache to find work, and live reads to justify it. Neither
-// change can be undone, and the caches lag each other by different amounts.
+// reconcile acts on the cached claim first. The patch carries that claim's
+// resourceVersion, so if the cache is behind it fails, and the claim is read live.
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
-	cached, found := c.cache.Usage(key)
-	if !found || !ownerref.Review(cached).Needed() {
-		return nil
+	due := c.due.get(key)
+	u, found := c.cache.Usage(key)
+	var err error
+	if found {
+		err = c.settle(ctx, u, due)
 	}
-	usage, err := c.reread(ctx, cached)
-	if err != nil {
-		return err
-	}
-	change, err := c.confirm(ctx, usage)
-	if err != nil {
-		return err
-	}
-	return c.apply(ctx, usage.Claim, change)
-}
-
-// reread replaces all but the pods, of which there may be thousands. A claim that is gone comes back with no owners.
-func (c *Controller) reread(ctx context.Context, cached ownerref.Usage) (ownerref.Usage, error) {
-	namespace := cached.Claim.Namespace
-	claim, err := c.live.Claim(ctx, namespace, cached.Claim.Identity)
-	if err != nil || claim == nil {
-		return ownerref.Usage{}, err
-	}
-	u := ownerref.Usage{Claim: *claim, Pods: cached.Pods, Workflows: map[types.UID]*ownerref.Workflow{}}
-	if u.Namespace, err = c.live.Namespace(ctx, namespace); err != nil {
-		return ownerref.Usage{}, err
-	}
-	for _, id := range u.Related() {
-		if u.Workflows[id.UID], err = c.live.Workflow(ctx, namespace, id); err != nil {
-			return ownerref.Usage{}, err
+	if apierrors.IsConflict(err) {
+		var claim *ownerref.Claim
+		if claim, err = c.live.Claim(ctx, key.Namespace, u.Claim.Identity); claim != nil {
+			err = c.settle(ctx, c.cache.UsageOf(*claim), due)
 		}
 	}
-	return u, nil
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	c.due.done(key, due)
+	return nil
 }
 
-// confirm reviews again for as long as the pod said to outlive the run turns out to have finished.
+func (c *Controller) settle(ctx context.Context, u ownerref.Usage, due dueRelease) error {
+	if due.claim == u.Claim.UID && u.Claim.Watched() {
+		return c.apply(ctx, u.Claim, due.change)
+	}
+	change, err := c.confirm(ctx, u)
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, u.Claim, change)
+}
+
+// confirm reads live what a change rests on, and reviews again if that turns out otherwise. Keep, a service and
+// a failure need no reads: a release loses no data, and waiting for a read would race the garbage collector.
 func (c *Controller) confirm(ctx context.Context, u ownerref.Usage) (ownerref.Change, error) {
+	namespace, read := u.Claim.Namespace, sets.New[types.UID]()
 	for {
 		change := ownerref.Review(u)
+		doubtful := change.Add
+		if change.Release == ownerref.OutlivedRun {
+			// The caches lag each other, so a run that seems to be gone may only be new.
+			doubtful = slices.DeleteFunc(u.Related(), func(id ownerref.Identity) bool { return u.Workflows[id.UID] != nil })
+		}
+		doubtful = slices.DeleteFunc(slices.Clone(doubtful), func(id ownerref.Identity) bool { return read.Has(id.UID) })
+		for _, id := range doubtful {
+			wf, err := c.live.Workflow(ctx, namespace, id)
+			if err != nil {
+				return ownerref.Change{}, err
+			}
+			u.Workflows[id.UID] = wf
+			read.Insert(id.UID)
+		}
+		if len(doubtful) > 0 {
+			continue
+		}
 		if change.Release != ownerref.OutlivedRun {
 			return change, nil
 		}
-		pod, err := c.live.Pod(ctx, u.Claim.Namespace, change.Pod)
+		pod, err := c.live.Pod(ctx, namespace, change.Pod)
 		if err != nil || pod != nil && !pod.Finished {
 			return change, err
 		}

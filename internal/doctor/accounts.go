@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,10 +25,15 @@ import (
 
 func (e *exam) noteCredentials(wf *argo.Workflow) {
 	accounts := []string{cmp.Or(wf.Spec.ServiceAccountName, wf.Status.StoredSpec.ServiceAccountName, "default")}
-	executor := cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor)
+	executors := []*wfv1.ExecutorConfig{cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor)}
 	for _, t := range wf.AllTemplates() {
 		if t.Resource != nil {
-			accounts, executor = append(accounts, t.ServiceAccountName), cmp.Or(executor, t.Executor)
+			accounts, executors = append(accounts, t.ServiceAccountName), append(executors, t.Executor)
+		}
+	}
+	for _, executor := range executors {
+		if executor != nil {
+			accounts = append(accounts, executor.ServiceAccountName)
 		}
 	}
 	for _, account := range accounts {
@@ -36,9 +42,6 @@ func (e *exam) noteCredentials(wf *argo.Workflow) {
 			e.accounts[types.NamespacedName{Namespace: wf.Namespace, Name: account}] = true
 		}
 	}
-	if executor != nil && executor.ServiceAccountName != "" {
-		e.secretTokens = append(e.secretTokens, "Workflow "+wf.Namespace+"/"+wf.Name)
-	}
 }
 
 func (e *exam) checkTokens(ctx context.Context) error {
@@ -46,17 +49,18 @@ func (e *exam) checkTokens(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var unplaced []string
 	for _, pvc := range claims {
 		if facts.Claim(pvc).Reason == ownerref.NoPodIdentity {
-			e.secretTokens = append(e.secretTokens, "claim "+pvc.Namespace+"/"+pvc.Name)
+			unplaced = append(unplaced, pvc.Namespace+"/"+pvc.Name)
 		}
 	}
-	if len(e.secretTokens) == 0 {
-		e.ok("no step uses a Secret token")
+	if len(unplaced) == 0 {
+		e.ok("no claim lacks an owner for want of a pod in its token")
 		return nil
 	}
-	e.warn("remove executor.serviceAccountName, or use kubectl tether adopt after each run",
-		"a Secret token names no pod, so its claims get no owner: %s", display.Some(e.secretTokens))
+	e.warn("make them in a resource step and give them a name, not generateName; or remove executor.serviceAccountName",
+		"a Secret token names no pod, and no single step asked for these claims, so they got no owner: %s", display.Some(unplaced))
 	return nil
 }
 

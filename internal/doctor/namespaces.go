@@ -10,15 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/facts"
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // tenants is what was found in the namespaces that have opted in.
 type tenants struct {
-	optedIn      []string
-	accounts     map[types.NamespacedName]bool
-	secretTokens []string
+	optedIn  []string
+	enforced map[string]bool
+	accounts map[types.NamespacedName]bool
 }
 
 func (e *exam) isOptedIn(namespace string) bool {
@@ -27,14 +26,14 @@ func (e *exam) isOptedIn(namespace string) bool {
 }
 
 func (e *exam) checkNamespaces(ctx context.Context) error {
-	e.accounts = map[types.NamespacedName]bool{}
+	e.accounts, e.enforced = map[types.NamespacedName]bool{}, map[string]bool{}
 	namespaces, err := e.Namespaces(ctx, e.scope)
 	if err != nil {
 		return err
 	}
 	modes := map[ownerref.Mode]int{}
 	for _, ns := range namespaces {
-		for _, mistake := range inventory.Mistakes(ns) {
+		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
 			e.fail("kubectl edit namespace "+ns.Name, "%s: %s", ns.Name, mistake)
 		}
 		switch mode := facts.Namespace(ns).Mode(); {
@@ -43,6 +42,7 @@ func (e *exam) checkNamespaces(ctx context.Context) error {
 			e.warn(fmt.Sprintf("kubectl label namespace %s %s-", ns.Name, ownerref.ModeLabel), "%s is labelled, but is always excluded", ns.Name)
 		default:
 			e.optedIn = append(e.optedIn, ns.Name)
+			e.enforced[ns.Name] = mode == ownerref.ModeEnforce
 			modes[mode]++
 		}
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pvc-tether/pvc-tether/internal/adopt"
@@ -15,6 +16,9 @@ func actions(it *inventory.Item) []Action {
 	command := func(goal, verb string) Action {
 		return Action{goal, []string{fmt.Sprintf("kubectl %s -n %s %s", verb, namespace, name)}}
 	}
+	disown := Action{"To keep it, remove its owners", []string{
+		fmt.Sprintf(`kubectl patch pvc -n %s %s --type=merge -p '{"metadata":{"ownerReferences":null}}'`, namespace, name),
+	}}
 	actions := []Action{}
 	switch it.State {
 	case inventory.Terminating:
@@ -23,11 +27,13 @@ func actions(it *inventory.Item) []Action {
 		}
 		return actions
 	case inventory.Tethered:
-		return []Action{command("To keep this claim", "tether keep"), annotate("To keep it in future runs", ownerref.Keep)}
+		keep := command("To keep this claim", "tether keep")
+		if len(it.Claim.Owners) > len(it.Claim.Tethers()) {
+			keep = disown
+		}
+		return []Action{keep, {"To keep it in future runs", keepLines}}
 	case inventory.Owned:
-		return []Action{{"To keep it, remove its owners", []string{
-			fmt.Sprintf(`kubectl patch pvc -n %s %s --type=merge -p '{"metadata":{"ownerReferences":null}}'`, namespace, name),
-		}}}
+		return []Action{disown}
 	case inventory.Service:
 		return actions
 	default:
@@ -46,12 +52,22 @@ func actions(it *inventory.Item) []Action {
 	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
 		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
+	// While a pod runs on it, kubectl would only wait.
+	if slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return !pod.Finished }) {
+		return actions
+	}
 	deletion := command("To delete it now, with all its data", "delete pvc")
-	if it.Reason == ownerref.CacheableStep {
-		deletion.Goal = "To delete it, with all its data, once that step's caching is off for good"
+	if mayBeCached(it) {
+		deletion.Goal = "To delete it, with all its data, once the caching of any step that makes it is off for good.\nA cache that still names it would make a later run hang"
 	}
 	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
 	return append(actions, deletion)
+}
+
+// mayBeCached is false only where it is known that no cache holds the claim's name. Admission stops at the
+// first reason to spare a claim, so a kept or shared one may be cached too, and audit lets KFP v1's cache be.
+func mayBeCached(it *inventory.Item) bool {
+	return it.Reason == ownerref.CacheableStep || it.Reason == ownerref.SharedName || !it.Claim.Released() && !it.Claim.HasDriverName()
 }
 
 // deleteFinishedPods removes those that would hold the claim in Terminating.
@@ -66,40 +82,4 @@ func deleteFinishedPods(it *inventory.Item) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("kubectl delete pod -n %s %s", it.Claim.Namespace, strings.Join(names, " "))}
-}
-
-func forFutureRuns(reason ownerref.Reason) (Action, bool) {
-	const goal = "To have it deleted with the run in future"
-	switch reason {
-	case ownerref.Kept:
-		return Action{goal + ", leave this out of the pipeline", []string{ownerref.PolicyAnnotation + ": keep"}}, true
-	case ownerref.InvalidPolicy:
-		return annotate("To say what you meant, write keep (or tether)", ownerref.Keep), true
-	case ownerref.StaticVolume, ownerref.NotAVolumeStep:
-		return annotate(goal, ownerref.Tether), true
-	case ownerref.SharedName:
-		return Action{goal + ", give each run's claim its own name", []string{
-			`KFP v1:  dsl.VolumeOp(..., generate_unique_name=True)`,
-			`KFP v2:  kubernetes.CreatePVC(pvc_name_suffix="-data", ...)`,
-			`Argo:    name: "{{workflow.name}}-data"`,
-		}}, true
-	case ownerref.CacheableStep:
-		return Action{goal + ", turn the step's caching off", []string{
-			`KFP v1:  nothing to write if its name is per-run: pvc-tether does it for runs submitted under enforce`,
-			`KFP v2:  create_pvc_task.set_caching_options(False)`,
-		}}, true
-	case ownerref.NoPodIdentity:
-		return Action{goal + ", remove this from the Workflow or Argo's defaults", []string{"executor.serviceAccountName"}}, true
-	default:
-		return Action{}, false
-	}
-}
-
-func annotate(goal, policy string) Action {
-	entry := fmt.Sprintf("{%q: %q}", ownerref.PolicyAnnotation, policy)
-	return Action{goal, []string{
-		"KFP v1:  dsl.VolumeOp(..., annotations=" + entry + ")",
-		"KFP v2:  kubernetes.CreatePVC(..., annotations=" + entry + ")",
-		"Argo:    annotations: " + entry + " in the claim's metadata",
-	}}
 }

@@ -3,12 +3,8 @@ package explain
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
-	"github.com/pvc-tether/pvc-tether/internal/display"
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -47,70 +43,31 @@ func Claim(it *inventory.Item, now time.Time) Explanation {
 
 func notes(it *inventory.Item) []string {
 	notes := []string{}
-	if it.NamespaceObject != nil {
-		for _, mistake := range inventory.Mistakes(it.NamespaceObject) {
-			notes = append(notes, fmt.Sprintf("In namespace %s, %s.", it.Claim.Namespace, mistake))
+	if ns := it.NamespaceObject; ns != nil {
+		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
+			notes = append(notes, fmt.Sprintf("In namespace %s: %s", ns.Name, mistake))
 		}
 	}
-	if change := ownerref.Review(it.Usage); change.Release != "" {
+	for _, mistake := range ownerref.Mistakes(ownerref.OnClaim, it.Object.Labels, it.Object.Annotations) {
+		notes = append(notes, "On the claim: "+mistake)
+	}
+	if it.Run != nil && it.Run.Policy.Problem != "" {
+		notes = append(notes, fmt.Sprintf("On Workflow %s: %s", it.Run.Name, it.Run.Policy.Problem))
+	}
+	if step := it.Evidence.Step; step != nil && step.Policy.Problem != "" {
+		notes = append(notes, "On the step that made it: "+step.Policy.Problem)
+	}
+	switch change := ownerref.Review(it.Usage); {
+	case it.State != inventory.Tethered:
+	case change.Release != "":
 		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", change.Release))
-	} else if it.State == inventory.Tethered && it.Workload != "" {
+	case it.Workload != "":
 		notes = append(notes, it.Workload+" names it but has no pod now, so nothing has released it. Keep it if that service needs it.")
+	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
+		notes = append(notes, "Raising the ttlStrategy of a finished Workflow does not put its deletion off. Keep the claim instead.")
 	}
 	if it.Retain {
 		notes = append(notes, "Its volume's reclaim policy is Retain: the disk stays, and is billed, after the claim is deleted.")
 	}
 	return notes
-}
-
-func when(it *inventory.Item, now time.Time) string {
-	switch it.State {
-	case inventory.Terminating:
-		if len(it.Pods) > 0 {
-			return "As soon as the pods below are deleted. Finished pods hold it too."
-		}
-		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Object.Finalizers, ", ")) + "."
-	case inventory.Owned:
-		return "When its last owner is deleted."
-	case inventory.Tethered:
-		return whenTethered(it, now)
-	default:
-		return "Never by itself. It stays until someone deletes it."
-	}
-}
-
-func whenTethered(it *inventory.Item, now time.Time) string {
-	var sentences []string
-	for _, id := range it.Claim.Tethers() {
-		sentences = append(sentences, fate(it.FindRun(id.UID), id, now))
-	}
-	if len(it.Claim.Owners) > 1 {
-		return "When the last of its owners is deleted. " + strings.Join(sentences, " ")
-	}
-	return "With its run. " + sentences[0]
-}
-
-func fate(run *inventory.Run, id ownerref.Identity, now time.Time) string {
-	if run == nil || run.Terminating {
-		return fmt.Sprintf("Workflow %s has been deleted.", display.Text(id.Name))
-	}
-	ttl, limited := run.TTL(run.Failed)
-	switch expiry := run.Expiry(); {
-	case !expiry.IsZero():
-		return fmt.Sprintf("Workflow %s has finished and will be deleted %s.", run.Name, At(expiry, now))
-	case limited:
-		return fmt.Sprintf("Workflow %s is still running, and will be deleted %s after it succeeds.", run.Name, duration.HumanDuration(ttl))
-	case run.RunID != "":
-		return fmt.Sprintf("Kubeflow Pipelines deletes Workflow %s some time after it finishes: 24 hours, unless your administrator changed that.", run.Name)
-	default:
-		return fmt.Sprintf("Workflow %s has no time limit (ttlStrategy), so it stays until something deletes it.", run.Name)
-	}
-}
-
-// At writes a time both exactly and from now.
-func At(t, now time.Time) string {
-	if !t.After(now) {
-		return "any moment now"
-	}
-	return fmt.Sprintf("in %s, at %s", duration.HumanDuration(t.Sub(now)), t.UTC().Format("2006-01-02 15:04 MST"))
 }

@@ -10,20 +10,20 @@ import (
 )
 
 var byReason = map[ownerref.Reason]string{
-	ownerref.NoPodIdentity:  "The step that made it used a token that names no pod, so pvc-tether could not tell which run it belongs to. Argo's executor.serviceAccountName does that.",
+	ownerref.NoPodIdentity:  "The step that made it used a token that names no pod, as Argo's executor.serviceAccountName does, and no single resource step asked for its name. So pvc-tether could not tell which run it belongs to.",
 	ownerref.LookupFailed:   "pvc-tether could not look up its run in time, and let it through without an owner so as not to hold up the pipeline.",
 	ownerref.WorkflowGone:   "Its run was already being deleted when it was made.",
 	ownerref.AlreadyOwned:   "It was made with an owner of its own, which has since been removed.",
-	ownerref.Kept:           "It, its step or its run was marked pvc-tether/policy=keep. Removing the mark does not tie it to a run again.",
-	ownerref.InvalidPolicy:  "It, its step or its run has a pvc-tether/policy that is neither keep nor tether, so pvc-tether left it alone.",
-	ownerref.StaticVolume:   "It asks for a particular existing volume, which probably holds data from outside the run.",
+	ownerref.Kept:           "It, a step, its run or its namespace was marked pvc-tether/policy=keep, or its name ends in -keep. Removing the mark does not tie it to a run again.",
+	ownerref.InvalidPolicy:  "It, a step, its run or its namespace had a pvc-tether setting with a mistyped key or value. That may have meant keep, so no run owns it.",
+	ownerref.StaticVolume:   "It asks for an existing volume, by name, by selector or by an empty storage class, and that probably holds data from outside the run.",
 	ownerref.NotAVolumeStep: "Your own code made it, not a VolumeOp, CreatePVC or resource step. Such code may be installing something that is meant to last.",
-	ownerref.SharedName:     "Its name is the same in every run, so other runs may share it.",
-	ownerref.CacheableStep:  "The step that made it is cached. A later run could be handed this claim's name, and would hang if the claim were gone.",
+	ownerref.SharedName:     "Nothing shows that this name is per-run, so other runs may share it.",
+	ownerref.CacheableStep:  "The step that made it is cached, by KFP or by Argo's memoize. A later run could be handed this claim's name, and would hang if the claim were gone.",
 	ownerref.Audit:          "Its namespace was in audit mode, where pvc-tether only records what it would do. It would have tied the claim to its run.",
 	ownerref.UsedByService:  "A long-running service mounted it, so pvc-tether untied it from its run.",
 	ownerref.OutlivedRun:    "A pod from outside its run was still using it when the run finished, so pvc-tether untied it.",
-	ownerref.FailedRun:      "Its run failed, and this namespace keeps the claims of failed runs so that they can be retried.",
+	ownerref.FailedRun:      "Its run failed, and the run or its namespace keeps the claims of failed runs so that they can be retried.",
 	ownerref.Tethered:       "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan.",
 }
 

@@ -36,7 +36,7 @@ func TestStep(t *testing.T) {
 		"driver --type DAG --task {}" + createPVC:                                         nil,
 		`driver --type CONTAINER --container {"image":"x","args":["argostub/createpvc"]}`: nil,
 		`driver --type CONTAINER --task {"cachingOptions":{"enableCache":true},"inputs":{"parameters":{"pvc_name":{"componentInputParameter":"n"}}}}` + createPVC: {
-			Driver: true, Cacheable: true, Attempt: &ownerref.Attempt{},
+			Driver: true, Cacheable: true, NameParameter: "n", Attempt: &ownerref.Attempt{},
 		},
 	} {
 		if diff := cmp.Diff(want, Pod(podRunning(strings.Fields(command)...)).Step); diff != "" {
@@ -68,7 +68,11 @@ func TestService(t *testing.T) {
 }
 
 func claimOf(manifest string) (ownerref.Claim, bool) {
-	return templateClaim(&argo.Template{Resource: &argo.Resource{Action: "create", Manifest: manifest}})
+	templates := Workflow(&argo.Workflow{Spec: argo.Spec{Templates: []*argo.Template{{Resource: &argo.Resource{Action: "create", Manifest: manifest}}}}}).Templates
+	if len(templates) == 0 {
+		return ownerref.Claim{}, false
+	}
+	return templates[len(templates)-1].Claim, true
 }
 
 func TestManifestAsPeopleWriteIt_NameIsRead(t *testing.T) {
@@ -82,6 +86,10 @@ func TestManifestAsPeopleWriteIt_NameIsRead(t *testing.T) {
 		"whole-line insert": plain + "  {{inputs.parameters.more}}\n",
 		"typed expression":  strings.Replace(plain, "[ReadWriteOnce]", "{{inputs.parameters.modes}}", 1),
 		"nested braces":     strings.Replace(plain, "1Gi", `{{=sprig.get({"a": "1Gi"}, "a")}}`, 1),
+		"second document":   "kind: ConfigMap\n---\n---\n" + plain,
+		"List":              `{"kind":"List","items":[{"kind":"PersistentVolumeClaim","metadata":{"name":"{{workflow.name}}-data"}}]}`,
+		"repeated key":      "metadata: {name: other, generateName: a}\n" + plain,
+		"alias and merge":   "base: &base {name: {{workflow.name}}-data}\nkind: PersistentVolumeClaim\nmetadata: {<<: [*base, {name: other}]}",
 		"JSON":              `{"kind":"PersistentVolumeClaim","metadata":{"name":"{{workflow.name}}-data"},"spec":{"resources":{}}}`,
 	} {
 		if claim, _ := claimOf(manifest); claim.Name != "{{workflow.name}}-data" {

@@ -50,14 +50,13 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add([]byte(`{"spec":{"templates":[null,{"steps":[[null]]}]},"status":{"storedTemplates":{"a":7}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		wf, err := argo.ParseWorkflow(data)
-		run, runErr := argo.Parse[argo.Run](data)
-		if err != nil || runErr != nil {
+		if err != nil {
 			return
 		}
 		if read := Workflow(wf); read.Failed && !read.Finished {
 			t.Errorf("failed but not finished: %+v", read)
 		}
-		for _, step := range RecordedSteps(wf, run) {
+		for _, step := range RecordedSteps(wf) {
 			if step.Workflow.UID != wf.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
 				t.Errorf("evidence without its run or its time: %+v", step)
 			}

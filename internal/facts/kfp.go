@@ -8,6 +8,13 @@ const (
 	// runIDLabel is on every Workflow that KFP submits.
 	runIDLabel = "pipeline/runid"
 
-	cacheKeyAnnotation = "pipelines.kubeflow.org/execution_cache_key"
-	createPVCImage     = "argostub/createpvc"
+	cacheKeyAnnotation  = "pipelines.kubeflow.org/execution_cache_key"
+	stalenessAnnotation = "pipelines.kubeflow.org/max_cache_staleness"
+	createPVCImage      = "argostub/createpvc"
 )
+
+// neverReused reports whether a step has max_cache_staleness = "P0D". The v1 cache
+// still gives it a key, but stores its outputs as stale from the start.
+func neverReused(annotations map[string]string) bool {
+	return annotations[stalenessAnnotation] == "P0D"
+}

@@ -2,87 +2,105 @@ package facts
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// maxManifestBytes bounds the YAML that a tenant can make us parse. A claim's manifest is a few hundred bytes.
-const maxManifestBytes = 16 << 10
-
-// Plain words that stand in for Argo's {{…}} while a manifest is parsed, since YAML reads a brace as a map.
 const (
-	nameToken  = "pvctether0name0"
-	uidToken   = "pvctether0uid0"
-	otherToken = "pvctether0other0"
+	// maxManifestBytes bounds the YAML that a tenant can make us parse. A claim's manifest is a few hundred bytes.
+	maxManifestBytes = 16 << 10
+	// maxManifestObjects bounds the documents and List items that are looked at, which aliases could multiply.
+	maxManifestObjects = 32
+	claimKind          = "PersistentVolumeClaim"
 )
 
 var (
-	expression = regexp.MustCompile(`\{\{.*?\}\}`)
+	// While a manifest is parsed, a numbered word stands in for each of Argo's {{…}}, since YAML reads a brace as a map.
+	token = regexp.MustCompile(`pvctether0\d+0x`)
 	// An expression alone on its line expands to whole lines, which no word can stand in for.
-	expressionLine = regexp.MustCompile(`(?m)^[ \t]*` + otherToken + `[ \t\r]*$`)
-	fromTokens     = strings.NewReplacer(
-		nameToken, ownerref.WorkflowNamePlaceholder,
-		uidToken, ownerref.WorkflowUIDPlaceholder,
-		otherToken, ownerref.OtherPlaceholder)
+	tokenLine = regexp.MustCompile(`(?m)^[ \t]*pvctether0\d+0x[ \t\r]*$`)
 )
 
-// claimManifest leaves out fields such as the size, which often hold expressions of the wrong type.
-// It is decoded directly, since going by way of JSON would expand every alias.
-type claimManifest struct {
-	Kind     string `yaml:"kind"`
-	Metadata struct {
-		Name            string            `yaml:"name"`
-		GenerateName    string            `yaml:"generateName"`
-		Annotations     map[string]string `yaml:"annotations"`
-		Labels          map[string]string `yaml:"labels"`
-		OwnerReferences []struct{}        `yaml:"ownerReferences"`
-	} `yaml:"metadata"`
-	Spec struct {
-		VolumeName string    `yaml:"volumeName"`
-		Selector   *struct{} `yaml:"selector"`
-	} `yaml:"spec"`
-}
-
-// templateClaim reads the claim that a resource template may create.
-func templateClaim(t *argo.Template) (ownerref.Claim, bool) {
-	const kind = "PersistentVolumeClaim"
+// mayCreateClaims is a cheap test, before a manifest is parsed.
+func mayCreateClaims(t *argo.Template) bool {
 	r := t.Resource
-	if r == nil || r.Action != "create" && r.Action != "apply" || len(r.Manifest) > maxManifestBytes || !strings.Contains(r.Manifest, kind) {
-		return ownerref.Claim{}, false
+	return r != nil && (r.Action == "create" || r.Action == "apply") && len(r.Manifest) <= maxManifestBytes && strings.Contains(r.Manifest, claimKind)
+}
+
+// templateClaims reads the claims that a resource template may create. Their names still hold Argo's expressions.
+func templateClaims(t *argo.Template) []ownerref.Claim {
+	if !mayCreateClaims(t) {
+		return nil
 	}
-	text := expressionLine.ReplaceAllString(expression.ReplaceAllStringFunc(r.Manifest, toToken), "")
-	var m claimManifest
-	if yaml.Unmarshal([]byte(text), &m) != nil || m.Kind != kind {
-		return ownerref.Claim{}, false
+	expressions := map[string]string{}
+	text := expression.ReplaceAllStringFunc(t.Resource.Manifest, func(expr string) string {
+		word := "pvctether0" + strconv.Itoa(len(expressions)) + "0x"
+		expressions[word] = expr
+		return word
+	})
+	restore := func(name string) string {
+		return token.ReplaceAllStringFunc(name, func(word string) string { return expressions[word] })
 	}
-	claim := ownerref.Claim{
-		Identity:     ownerref.Identity{Name: fromTokens.Replace(m.Metadata.Name)},
-		GenerateName: fromTokens.Replace(m.Metadata.GenerateName),
-		Policy:       policy(m.Metadata.Annotations, m.Metadata.Labels),
-		Static:       m.Spec.VolumeName != "" || m.Spec.Selector != nil,
+
+	var claims []ownerref.Claim
+	for _, object := range manifestObjects(tokenLine.ReplaceAllString(text, "")) {
+		if object.field("kind").text() != claimKind {
+			continue
+		}
+		pvc := object.claim()
+		pvc.Name, pvc.GenerateName = restore(pvc.Name), restore(pvc.GenerateName)
+		if t.Resource.SetOwnerReference {
+			pvc.OwnerReferences = append(pvc.OwnerReferences, metav1.OwnerReference{})
+		}
+		claims = append(claims, Claim(pvc))
 	}
-	if r.SetOwnerReference || len(m.Metadata.OwnerReferences) > 0 {
+	return claims
+}
+
+// manifestObjects lists documents and the items of Lists. Like kubectl, it stops at the first that is not YAML.
+func manifestObjects(text string) []yamlValue {
+	var objects []yamlValue
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(objects) < maxManifestObjects; {
+		var document yaml.Node
+		if decoder.Decode(&document) != nil {
+			break
+		}
+		object := yamlValue{document.Content[0]}
+		if items := object.field("items"); items.present() {
+			objects = append(objects, items.list()...)
+		} else {
+			objects = append(objects, object)
+		}
+	}
+	return objects[:min(len(objects), maxManifestObjects)]
+}
+
+// claim leaves out fields such as the size, which often hold expressions of the wrong type.
+func (v yamlValue) claim() *corev1.PersistentVolumeClaim {
+	metadata, spec := v.field("metadata"), v.field("spec")
+	pvc := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: metadata.field("name").text(), GenerateName: metadata.field("generateName").text(),
+			Labels: metadata.field("labels").texts(), Annotations: metadata.field("annotations").texts(),
+		},
+		Spec: corev1.PersistentVolumeClaimSpec{VolumeName: spec.field("volumeName").text()},
+	}
+	if len(metadata.field("ownerReferences").list()) > 0 {
 		// Who the owner will be does not matter, only that there is one.
-		claim.Owners = []metav1.OwnerReference{{}}
+		pvc.OwnerReferences = []metav1.OwnerReference{{}}
 	}
-	return claim, true
-}
-
-func toToken(expr string) string {
-	switch variable(expr) {
-	case "workflow.name":
-		return nameToken
-	case "workflow.uid":
-		return uidToken
-	default:
-		return otherToken
+	if spec.field("selector").present() {
+		pvc.Spec.Selector = &metav1.LabelSelector{}
 	}
+	if class := spec.field("storageClassName"); class.present() {
+		pvc.Spec.StorageClassName = new(class.text())
+	}
+	return pvc
 }
-
-// variable strips "{{ x }}" or "{{= x }}" down to x.
-func variable(expr string) string { return strings.Trim(expr, "{}= \t") }

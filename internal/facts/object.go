@@ -3,21 +3,21 @@
 package facts
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/install"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // Namespace reads a namespace's settings.
 func Namespace(ns *corev1.Namespace) ownerref.Namespace {
-	return ownerref.Namespace{
-		Label:     setting(ns.Labels, ownerref.ModeLabel),
-		OnFailure: setting(ns.Annotations, ownerref.OnFailureAnnotation),
-	}
+	settings := ownerref.ReadSettings(ownerref.OnNamespace, ns.Labels, ns.Annotations)
+	return ownerref.Namespace{Label: settings.Mode, OnFailure: settings.OnFailure, Policy: settings.Policy}
 }
 
 // Claim reads a claim.
@@ -28,14 +28,24 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		ResourceVersion: pvc.ResourceVersion,
 		GenerateName:    pvc.GenerateName,
 		Created:         pvc.CreationTimestamp.Time,
-		Policy:          policy(pvc.Annotations, pvc.Labels),
+		Policy:          ownerref.ReadSettings(ownerref.OnClaim, pvc.Labels, pvc.Annotations).Policy,
 		Owners:          pvc.OwnerReferences,
-		Static:          pvc.Spec.Selector != nil || pvc.Spec.VolumeName != "" && !boundByController(pvc),
+		Static:          isStatic(pvc),
 		Terminating:     pvc.DeletionTimestamp != nil,
 		Reason:          ownerref.Reason(pvc.Annotations[ownerref.ReasonAnnotation]),
 		Creator:         parseIdentity(pvc.Annotations[ownerref.WorkflowAnnotation]),
 		CoOwners:        parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation]),
+		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
 	}
+}
+
+// isStatic reports whether a claim asks for a volume that exists already. An empty class rules out provisioning one.
+func isStatic(pvc *corev1.PersistentVolumeClaim) bool {
+	class := pvc.Spec.StorageClassName
+	if legacy, set := pvc.Annotations[corev1.BetaStorageClassAnnotation]; set {
+		class = &legacy
+	}
+	return pvc.Spec.Selector != nil || class != nil && *class == "" || pvc.Spec.VolumeName != "" && !boundByController(pvc)
 }
 
 // boundByController reports whether Kubernetes filled in spec.volumeName, as it
@@ -45,17 +55,8 @@ func boundByController(pvc *corev1.PersistentVolumeClaim) bool {
 	return pvc.ResourceVersion != "" && metav1.HasAnnotation(pvc.ObjectMeta, "pv.kubernetes.io/bound-by-controller")
 }
 
-func setting(values map[string]string, key string) ownerref.Setting {
-	value, set := values[key]
-	return ownerref.Setting{Value: value, Set: set}
-}
-
-// policy honours "keep" as a label too, since that slip would otherwise cost someone their data.
-func policy(annotations, labels map[string]string) ownerref.Setting {
-	if label := setting(labels, ownerref.PolicyAnnotation); label.Is(ownerref.Keep) {
-		return label
-	}
-	return setting(annotations, ownerref.PolicyAnnotation)
+func stepPolicy(labels, annotations map[string]string) ownerref.Setting {
+	return ownerref.ReadSettings(ownerref.OnStep, labels, annotations).Policy
 }
 
 func parseIdentity(value string) ownerref.Identity {

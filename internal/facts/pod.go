@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -20,17 +21,19 @@ func Pod(pod *corev1.Pod) ownerref.Pod {
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if source := volume.PersistentVolumeClaim; source != nil && !slices.Contains(out.Claims, source.ClaimName) {
+		if source := volume.PersistentVolumeClaim; source != nil {
 			out.Claims = append(out.Claims, source.ClaimName)
 		}
 	}
+	slices.Sort(out.Claims)
+	out.Claims = slices.Compact(out.Claims)
 	switch controller := metav1.GetControllerOfNoCopy(pod); {
 	case controller == nil:
 	case ownerref.IsWorkflow(*controller):
 		out.Workflow = ownerref.Identity{Name: controller.Name, UID: controller.UID}
-		out.Policy = policy(pod.Annotations, pod.Labels)
-		out.HasCacheKey = metav1.HasAnnotation(pod.ObjectMeta, cacheKeyAnnotation)
-		out.Step = step(pod)
+		out.Policy = stepPolicy(pod.Labels, pod.Annotations)
+		out.HasCacheKey = metav1.HasAnnotation(pod.ObjectMeta, cacheKeyAnnotation) && !neverReused(pod.Annotations)
+		readStep(pod, &out)
 	default:
 		out.Service = isService(controller)
 	}
@@ -46,23 +49,31 @@ func isService(controller *metav1.OwnerReference) bool {
 	}
 }
 
-func step(pod *corev1.Pod) *ownerref.Step {
+// readStep adds what kind of step an Argo pod runs.
+func readStep(pod *corev1.Pod, out *ownerref.Pod) {
+	template := []byte(resolvedTemplate(pod))
+	out.Template = ownerref.OtherPlaceholder
+	if head, err := argo.Parse[argo.TemplateHead](template); err == nil {
+		out.Template, out.Memoized = head.Name, head.Memoize != nil
+	}
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == mainContainer })
 	if i < 0 {
-		return nil
+		return
 	}
 	argv := slices.Concat(pod.Spec.Containers[i].Command, pod.Spec.Containers[i].Args)
-	var found *ownerref.Step
 	if action, ok := resourceAction(argv); ok {
-		found = resourceStep(pod, action)
+		readResourceStep(pod, template, action, out)
 	} else if flagValue(argv, "type") == "CONTAINER" {
-		found = driverStep(flagValue(argv, "container"), flagValue(argv, "task"))
+		readDriver(driverArgs{
+			container: flagValue(argv, "container"), task: flagValue(argv, "task"), kubernetesConfig: flagValue(argv, "kubernetes_config"),
+			cacheDisabled: slices.Contains(argv, "--cache_disabled") || slices.Contains(argv, "--cache_disabled=true"),
+		}, out)
 	}
-	return during(found, pod.CreationTimestamp.Time, endOfMain(pod), pod.Status.Phase == corev1.PodFailed)
+	dateAttempt(out.Step, pod.CreationTimestamp.Time, endOfMain(pod), pod.Status.Phase == corev1.PodFailed)
 }
 
-// during dates a step's attempt. A failed step is no evidence: the usual cause is that the claim was there already.
-func during(step *ownerref.Step, started, ended time.Time, failed bool) *ownerref.Step {
+// dateAttempt records when a step ran. A failed step is no evidence: the usual cause is that the claim was there already.
+func dateAttempt(step *ownerref.Step, started, ended time.Time, failed bool) {
 	switch {
 	case step == nil || step.Attempt == nil:
 	case failed:
@@ -70,7 +81,6 @@ func during(step *ownerref.Step, started, ended time.Time, failed bool) *ownerre
 	default:
 		step.Attempt.Started, step.Attempt.Ended = started, ended
 	}
-	return step
 }
 
 func endOfMain(pod *corev1.Pod) time.Time {

@@ -3,6 +3,7 @@ package facts
 import (
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,16 +26,35 @@ func isArgoexec(argv []string, subcommand string) bool {
 	return len(argv) > 2 && path.Base(argv[0]) == "argoexec" && argv[1] == subcommand
 }
 
-func resourceStep(pod *corev1.Pod, action string) *ownerref.Step {
-	template, err := argo.Parse[argo.Template]([]byte(resolvedTemplate(pod)))
+func readResourceStep(pod *corev1.Pod, templateJSON []byte, action string, out *ownerref.Pod) {
+	out.Step = &ownerref.Step{}
+	template, err := argo.Parse[argo.Template](templateJSON)
 	if err != nil {
-		return &ownerref.Step{}
+		return
 	}
-	step := &ownerref.Step{Template: template.Name}
-	if claim, ok := templateClaim(template); ok && action == "create" {
-		step.Attempt = &ownerref.Attempt{Name: claim.Name, GenerateName: claim.GenerateName}
+	out.Step.Template, out.Account = template.Name, executorAccount(pod, template)
+	for _, claim := range templateClaims(template) {
+		out.Asks = append(out.Asks, ownerref.Attempt{Name: claim.Name, GenerateName: claim.GenerateName})
 	}
-	return step
+	if len(out.Asks) > 0 && action == "create" {
+		out.Step.Attempt = new(out.Asks[0])
+	}
+}
+
+// executorAccount reads the Secret token that Argo mounts for executor.serviceAccountName. It is
+// empty if that Secret has a name of the administrator's choosing and the template does not name the account.
+func executorAccount(pod *corev1.Pod, template *argo.Template) string {
+	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == "exec-sa-token" && v.Secret != nil })
+	if i < 0 {
+		return pod.Spec.ServiceAccountName
+	}
+	if template.Executor != nil && template.Executor.ServiceAccountName != "" {
+		return template.Executor.ServiceAccountName
+	}
+	if account, ok := strings.CutSuffix(pod.Spec.Volumes[i].Secret.SecretName, ".service-account-token"); ok {
+		return account
+	}
+	return ""
 }
 
 // resolvedTemplate is the template that Argo hands its executor, with parameters filled in.

@@ -3,7 +3,6 @@ package facts
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
@@ -12,69 +11,68 @@ import (
 )
 
 // RecordedSteps rebuilds a run's volume steps from its status, for when their pods are gone.
-func RecordedSteps(wf *argo.Workflow, run *argo.Run) []ownerref.Pod {
-	templates := map[string][]*argo.Template{}
-	for _, t := range wf.AllTemplates() {
-		templates[t.Name] = append(templates[t.Name], t)
-	}
+func RecordedSteps(wf *argo.Workflow) []ownerref.Pod {
+	g := newGraph(wf)
+	templates := soleTemplates(g.templates)
+	nodes, _ := wf.Nodes()
 	var steps []ownerref.Pod
-	for _, id := range slices.Sorted(maps.Keys(run.Status.Nodes)) {
-		node := run.Status.Nodes[id]
-		if node.Type != wfv1.NodeTypePod || node.Phase != wfv1.NodeSucceeded || node.StartedAt.Time().IsZero() {
+	for _, id := range slices.Sorted(maps.Keys(nodes)) {
+		node := nodes[id]
+		t := templates[node.Template()]
+		if t == nil || node.Type != wfv1.NodeTypePod || node.Phase != wfv1.NodeSucceeded || node.StartedAt.Time().IsZero() {
 			continue
 		}
-		template, ok := soleTemplate(templates[node.Template()])
-		if !ok {
-			continue
-		}
-		annotations, labels := podMetadata(wf, template)
-		pod := ownerref.Pod{Workflow: ownerref.Identity{Name: wf.Name, UID: wf.UID}, Policy: policy(annotations, labels), Finished: true}
-		if template.Resource != nil {
-			pod.Step = recordedResourceStep(wf, run, node, *template)
-			pod.HasCacheKey = labels[CacheEnabledLabel] == "true"
+		pod := ownerref.Pod{Workflow: ownerref.Identity{Name: wf.Name, UID: wf.UID}, Template: t.Name, Finished: true}
+		if t.Resource != nil {
+			g.readRecordedResourceStep(node, *t, &pod)
 		} else {
-			pod.Step = driverStep(node.Inputs.Get("container"), node.Inputs.Get("task"))
+			readDriver(driverArgs{container: node.Inputs.Get("container"), task: node.Inputs.Get("task"), kubernetesConfig: node.Inputs.Get("kubernetes-config")}, &pod)
 		}
-		if pod.Step = during(pod.Step, node.StartedAt.Time(), node.FinishedAt.Time(), false); pod.Step != nil {
-			steps = append(steps, pod)
+		if pod.Step == nil {
+			continue
 		}
+		pod.Policy = ownerref.Strictest(pod.Policy, g.policyAt(t, node))
+		if !g.spend(0) {
+			// Its policy may have been missed, so it is no evidence.
+			break
+		}
+		dateAttempt(pod.Step, node.StartedAt.Time(), node.FinishedAt.Time(), false)
+		steps = append(steps, pod)
 	}
 	return steps
 }
 
-// soleTemplate gives up when templates of one name disagree on what they do.
-func soleTemplate(namesakes []*argo.Template) (*argo.Template, bool) {
-	if len(namesakes) == 0 {
-		return nil, false
+// soleTemplates finds templates by name. It holds nil where templates of one name disagree on what they do.
+func soleTemplates(all []*argo.Template) map[string]*argo.Template {
+	byName := map[string]*argo.Template{}
+	for _, t := range all {
+		switch first, seen := byName[t.Name]; {
+		case !seen:
+			byName[t.Name] = t
+		case first != nil && ((t.Resource == nil) != (first.Resource == nil) || t.Resource != nil && *t.Resource != *first.Resource):
+			byName[t.Name] = nil
+		}
 	}
-	first := namesakes[0].Resource
-	return namesakes[0], !slices.ContainsFunc(namesakes, func(t *argo.Template) bool {
-		return (t.Resource == nil) != (first == nil) || first != nil && *t.Resource != *first
-	})
+	return byName
 }
 
-func recordedResourceStep(wf *argo.Workflow, run *argo.Run, node argo.Node, t argo.Template) *ownerref.Step {
+func (g *graph) readRecordedResourceStep(node argo.Node, t argo.Template, out *ownerref.Pod) {
+	if t.Resource.Action != "create" || !mayCreateClaims(&t) || !g.spend(len(t.Resource.Manifest)/4+len(t.Outputs.Parameters)*len(node.Outputs.Parameters)) {
+		return
+	}
 	resource := *t.Resource
-	resource.Manifest = expression.ReplaceAllStringFunc(resource.Manifest, func(expr string) string {
-		if name, ok := strings.CutPrefix(variable(expr), "inputs.parameters."); ok && node.Inputs.Get(name) != "" {
-			return node.Inputs.Get(name)
-		}
-		if name, ok := strings.CutPrefix(variable(expr), "workflow.parameters."); ok && run.Spec.Arguments.Get(name) != "" {
-			return run.Spec.Arguments.Get(name)
-		}
-		return expr
-	})
+	resource.Manifest = g.atNode(node, resource.Manifest)
 	t.Resource = &resource
-	claim, ok := templateClaim(&t)
-	if !ok || resource.Action != "create" {
-		return nil
+	for _, claim := range templateClaims(&t) {
+		out.Asks = append(out.Asks, ownerref.Attempt{Name: g.resolve(g.patterns(nil, claim.Name)[0]), GenerateName: g.resolve(g.patterns(nil, claim.GenerateName)[0])})
 	}
-	header := WorkflowHeader(wf)
-	attempt := &ownerref.Attempt{Name: header.Resolve(claim.Name), GenerateName: header.Resolve(claim.GenerateName)}
+	if len(out.Asks) == 0 {
+		return
+	}
 	for _, output := range t.Outputs.Parameters {
-		if name := node.Outputs.Get(output.Name); output.ValueFrom.JSONPath == "{.metadata.name}" && name != "" {
-			attempt.Name = name
+		if name := node.Outputs.Get(output.Name); output.ValueFrom != nil && output.ValueFrom.JSONPath == "{.metadata.name}" && name != "" {
+			out.Asks[0].Name = name
 		}
 	}
-	return &ownerref.Step{Template: t.Name, Attempt: attempt}
+	out.Step, out.HasCacheKey = &ownerref.Step{Template: t.Name, Attempt: new(out.Asks[0])}, g.isCached(&t)
 }

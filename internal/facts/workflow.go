@@ -1,7 +1,8 @@
 package facts
 
 import (
-	"maps"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,57 +13,73 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// Workflow reads a Workflow and its claim templates.
+// maxClaimTemplates bounds what is kept of one Workflow.
+const maxClaimTemplates = 256
+
+// Workflow reads a Workflow.
 func Workflow(wf *argo.Workflow) ownerref.Workflow {
-	out := WorkflowHeader(wf)
-	for _, t := range wf.AllTemplates() {
-		if template, ok := Template(wf, t); ok {
-			out.Templates = append(out.Templates, template)
-		}
-	}
-	return out
-}
-
-// WorkflowHeader reads all but the templates.
-func WorkflowHeader(wf *argo.Workflow) ownerref.Workflow {
+	g := newGraph(wf)
+	settings := ownerref.ReadSettings(ownerref.OnWorkflow, wf.Labels, wf.Annotations)
 	return ownerref.Workflow{
-		Identity:      ownerref.Identity{Name: wf.Name, UID: wf.UID},
-		RunID:         wf.Labels[runIDLabel],
-		Policy:        policy(wf.Annotations, wf.Labels),
-		NameGenerated: ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || slices.ContainsFunc(wf.OwnerReferences, IsScheduler),
-		Terminating:   wf.DeletionTimestamp != nil,
-		Finished:      wf.Status.Phase.Completed(),
-		Failed:        wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
+		Identity:        ownerref.Identity{Name: wf.Name, UID: wf.UID},
+		RunID:           wf.Labels[runIDLabel],
+		Policy:          settings.Policy,
+		OnFailure:       settings.OnFailure,
+		ExecutorAccount: cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor, &wfv1.ExecutorConfig{}).ServiceAccountName,
+		// Marks come before Templates, as they can save a claim and both draw on one allowance of work.
+		Marks:          g.marks(),
+		Templates:      g.claimTemplates(),
+		Given:          givenParameters(g.calls),
+		Memoized:       g.memoized(),
+		Partial:        g.partial,
+		HasCachedSteps: slices.ContainsFunc(g.templates, g.isCached),
+		NameGenerated:  ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),
+		Terminating:    wf.DeletionTimestamp != nil,
+		Finished:       wf.Status.Phase.Completed(),
+		Failed:         wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
 	}
 }
 
-// IsScheduler reports whether an owner starts Workflows on a schedule, naming each afresh.
+// IsScheduler reports whether an owner starts Workflows on a schedule.
 func IsScheduler(ref metav1.OwnerReference) bool {
 	group, _, _ := strings.Cut(ref.APIVersion, "/")
 	return group == "kubeflow.org" && ref.Kind == "ScheduledWorkflow" || group == "argoproj.io" && ref.Kind == "CronWorkflow"
 }
 
-// Template reads one template of wf, if it describes a claim.
-func Template(wf *argo.Workflow, t *argo.Template) (ownerref.Template, bool) {
-	claim, ok := templateClaim(t)
-	if !ok {
-		return ownerref.Template{}, false
-	}
-	annotations, labels := podMetadata(wf, t)
-	return ownerref.Template{
-		Name:         t.Name,
-		Claim:        claim,
-		PodPolicy:    policy(annotations, labels),
-		CacheEnabled: labels[CacheEnabledLabel] == "true",
-	}, true
+// A CronWorkflow adds the time to its own name, and a ScheduledWorkflow a count and a hash.
+var scheduleSuffix = regexp.MustCompile(`^(-[0-9]+)+$`)
+
+// namedBySchedule is false after "argo submit --from cronwf/nightly --name test", which also makes the schedule an owner.
+func namedBySchedule(wf *argo.Workflow) bool {
+	return slices.ContainsFunc(wf.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		suffix, found := strings.CutPrefix(wf.Name, ref.Name)
+		return found && IsScheduler(ref) && scheduleSuffix.MatchString(suffix)
+	})
 }
 
-// podMetadata merges as Argo does: the template's values win.
-func podMetadata(wf *argo.Workflow, t *argo.Template) (annotations, labels map[string]string) {
-	annotations, labels = map[string]string{}, map[string]string{}
-	for _, metadata := range []wfv1.Metadata{wf.Status.StoredSpec.PodMetadata, wf.Spec.PodMetadata, t.Metadata} {
-		maps.Copy(annotations, metadata.Annotations)
-		maps.Copy(labels, metadata.Labels)
+// claimTemplates has an entry for each name that each claim of each resource template may get.
+// Past a cap it has one that matches any name, is not per-run and is cached, so that no rule tethers on its word.
+func (g *graph) claimTemplates() []ownerref.Template {
+	var templates []ownerref.Template
+	for _, t := range g.templates {
+		if !mayCreateClaims(t) {
+			continue
+		}
+		if len(templates) > maxClaimTemplates || !g.spend(len(t.Resource.Manifest)/4) {
+			return []ownerref.Template{{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: ownerref.OtherPlaceholder}}, CacheEnabled: true}}
+		}
+		policy := g.policyOf(t)
+		for _, claim := range templateClaims(t) {
+			claim.GenerateName = g.patterns(t, claim.GenerateName)[0]
+			for _, claim.Name = range g.patterns(t, claim.Name) {
+				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, CacheEnabled: g.isCached(t)})
+			}
+		}
 	}
-	return annotations, labels
+	return templates
+}
+
+// resolve fills the Workflow's name and UID into a pattern.
+func (g *graph) resolve(pattern string) string {
+	return (&ownerref.Workflow{Identity: ownerref.Identity{Name: g.wf.Name, UID: g.wf.UID}}).Resolve(pattern)
 }

@@ -28,6 +28,8 @@ type Item struct {
 	Run *Run
 	// Workload is the service that wants the claim, such as "Deployment web".
 	Workload string
+	// UnreadWorkloads are the kinds of service that the user may not list, any of which might want the claim.
+	UnreadWorkloads []string
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
@@ -38,7 +40,7 @@ type Item struct {
 
 func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 	s := inv.sites[pvc.Namespace]
-	it := &Item{Object: pvc, NamespaceObject: s.namespace, Workload: s.workloads.wanting(pvc.Name), site: s}
+	it := &Item{Object: pvc, NamespaceObject: s.namespace, Workload: s.workloads.wanting(pvc.Name), UnreadWorkloads: inv.unreadWorkloads, site: s}
 	it.Usage = ownerref.Usage{Claim: facts.Claim(pvc), Pods: s.mounters[pvc.Name], Workflows: map[types.UID]*ownerref.Workflow{}}
 	if s.namespace != nil {
 		it.Namespace = facts.Namespace(s.namespace)
@@ -58,6 +60,9 @@ func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 			it.Workflows[id.UID] = &run.Workflow
 		}
 	}
+	for _, run := range s.markers[pvc.Name] {
+		it.Workflows[run.UID] = &run.Workflow
+	}
 	if it.Run == nil {
 		it.namesake = s.runNamedIn(pvc.Name)
 	}
@@ -69,7 +74,7 @@ func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 	if retain, exists := inv.retainVolumes[pvc.Spec.VolumeName]; exists {
 		it.Retain = retain
 	}
-	it.State, it.Reason = it.classify(inv.workloadsUnread)
+	it.State, it.Reason = it.classify()
 	return it
 }
 
@@ -115,9 +120,13 @@ func (it *Item) Bytes() int64 {
 	return it.Object.Spec.Resources.Requests.Storage().Value()
 }
 
-// Expiry is when the last of these owners will be deleted, or zero if that is not known.
+// Expiry is the latest time at which the last of these owners will be deleted, or zero if that is not known.
 func (it *Item) Expiry(owners []ownerref.Identity) time.Time {
 	var last time.Time
+	if len(it.Claim.Owners) > len(owners) {
+		// An owner that is not ours has no date that we know.
+		return last
+	}
 	for _, id := range owners {
 		run := it.FindRun(id.UID)
 		switch {

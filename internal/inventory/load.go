@@ -23,7 +23,8 @@ type Inventory struct {
 
 	sites                        map[string]*site
 	retainVolumes, retainClasses map[string]bool
-	workloadsUnread              bool
+	// unreadWorkloads are the kinds of service that the user may not list.
+	unreadWorkloads []string
 }
 
 // site is what surrounds the claims of one namespace.
@@ -35,6 +36,8 @@ type site struct {
 	runs      map[types.UID]*Run
 	// runsByKey finds a run by anything that a claim's name may hold: its name, UID or run id.
 	runsByKey map[string]*Run
+	// markers are the runs with a Mark, by the claim that it names.
+	markers   map[string][]*Run
 	workloads workloads
 	// wantsEvidence is set when some claim here has no owner.
 	wantsEvidence bool
@@ -50,7 +53,7 @@ func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
 	inv := &Inventory{sites: map[string]*site{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
 	for _, pvc := range claims {
 		if inv.sites[pvc.Namespace] == nil {
-			inv.sites[pvc.Namespace] = &site{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}}
+			inv.sites[pvc.Namespace] = &site{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, markers: map[string][]*Run{}}
 		}
 		if len(pvc.OwnerReferences) == 0 {
 			inv.sites[pvc.Namespace].wantsEvidence = true
@@ -106,18 +109,18 @@ func (inv *Inventory) loadPods(ctx context.Context, r Reader, namespace string) 
 }
 
 func (inv *Inventory) loadRuns(ctx context.Context, r Reader, namespace string) error {
-	err := r.EachWorkflow(ctx, namespace, func(wf *argo.Workflow, raw []byte) {
+	err := r.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
 		s := inv.sites[wf.Namespace]
 		if s == nil {
 			return
 		}
 		run := NewRun(wf)
 		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
-		if !s.wantsEvidence {
-			return
+		for _, mark := range run.Marks {
+			s.markers[mark.Claim] = append(s.markers[mark.Claim], run)
 		}
-		if record, err := argo.Parse[argo.Run](raw); err == nil {
-			s.steps = append(s.steps, facts.RecordedSteps(wf, record)...)
+		if s.wantsEvidence {
+			s.steps = append(s.steps, facts.RecordedSteps(wf)...)
 		}
 	})
 	if errors.Is(err, argo.ErrNotInstalled) {

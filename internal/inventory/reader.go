@@ -43,7 +43,9 @@ func Each[O, L runtime.Object](ctx context.Context, r Reader, resource string, l
 func (r Reader) Claims(ctx context.Context, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
 	var claims []*corev1.PersistentVolumeClaim
 	err := Each(ctx, r, "persistentvolumeclaims", r.Kube.CoreV1().PersistentVolumeClaims(namespace).List, func(pvc *corev1.PersistentVolumeClaim) {
-		pvc.ManagedFields = nil
+		for i := range pvc.ManagedFields {
+			pvc.ManagedFields[i].FieldsV1 = nil
+		}
 		claims = append(claims, pvc)
 	})
 	return claims, err
@@ -63,12 +65,12 @@ func (r Reader) Namespaces(ctx context.Context, namespace string) ([]*corev1.Nam
 	return all, err
 }
 
-// EachWorkflow visits every Workflow, along with its JSON.
-func (r Reader) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow, []byte)) error {
+// EachWorkflow visits every Workflow.
+func (r Reader) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
 	for opts := (metav1.ListOptions{Limit: 500}); ; {
-		page, err := r.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow, raw []byte) {
+		page, err := r.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow) {
 			r.Progress.Step("Reading workflows")
-			visit(wf, raw)
+			visit(wf)
 		})
 		if err != nil {
 			return NamePermission(err, "list", "workflows.argoproj.io")

@@ -27,7 +27,7 @@ var (
 func (it *Item) looksLikeScratch() bool {
 	claim := it.Claim
 	switch {
-	case claim.Policy.Set && !claim.Policy.Is(ownerref.Tether), claim.Static, it.belongsToAnApp():
+	case ownerref.Strictest(claim.Policy, it.Namespace.Policy).Spares(), claim.Static, it.belongsToAnApp():
 		return false
 	case claim.Reason == ownerref.Audit:
 		return true

@@ -50,9 +50,12 @@ func TestClaimShowsAnotherOrigin_ItIsNotCalledLeaked(t *testing.T) {
 		}, want: LikelyLeaked},
 	} {
 		it := &Item{Object: fixture.Claim("train-x7k2p-scratch")}
+		if row.workloadsUnread {
+			it.UnreadWorkloads = []string{"deployments"}
+		}
 		row.change(it.Object)
 		it.Claim = facts.Claim(it.Object)
-		if got, _ := it.classify(row.workloadsUnread); got != row.want {
+		if got, _ := it.classify(); got != row.want {
 			t.Errorf("%s: state is %s, want %s", name, got, row.want)
 		}
 	}

@@ -28,7 +28,7 @@ func States() []State {
 	return []State{Tethered, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
 }
 
-func (it *Item) classify(workloadsUnread bool) (State, ownerref.Reason) {
+func (it *Item) classify() (State, ownerref.Reason) {
 	claim := it.Claim
 	switch {
 	case claim.Terminating:
@@ -37,17 +37,19 @@ func (it *Item) classify(workloadsUnread bool) (State, ownerref.Reason) {
 		return Tethered, claim.Reason
 	case len(claim.Owners) > 0:
 		return Owned, claim.Reason
-	case claim.Policy.Is(ownerref.Keep), claim.Reason == ownerref.Kept:
+	case claim.OwnPolicy().Is(ownerref.Keep), it.Namespace.Policy.Is(ownerref.Keep), claim.Reason == ownerref.Kept:
 		return Kept, ownerref.Kept
 	case claim.Released():
 		return Released, claim.Reason
 	case it.served():
 		return Service, claim.Reason
+	case ownerref.Review(it.Usage).Release == ownerref.Kept:
+		return Kept, ownerref.Kept
 	case claim.Reason == ownerref.Audit && it.Run != nil:
 		return WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
-	case !workloadsUnread && it.Run == nil && it.namesake == nil && len(it.Pods) == 0 && it.looksLikeScratch():
+	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.namesake == nil && len(it.Pods) == 0 && it.looksLikeScratch():
 		return LikelyLeaked, claim.Reason
 	default:
 		return Unowned, claim.Reason

@@ -45,7 +45,6 @@ func (inv *Inventory) addWorkload(kind string, meta metav1.ObjectMeta, pod *core
 
 func (inv *Inventory) loadWorkloads(ctx context.Context, r Reader, namespace string) error {
 	apps := r.Kube.AppsV1()
-	var unread []string
 	for _, err := range []error{
 		Each(ctx, r, "deployments", apps.Deployments(namespace).List, func(o *appsv1.Deployment) {
 			inv.addWorkload("Deployment", o.ObjectMeta, &o.Spec.Template)
@@ -71,13 +70,13 @@ func (inv *Inventory) loadWorkloads(ctx context.Context, r Reader, namespace str
 		}),
 	} {
 		if refused, ok := errors.AsType[*PermissionError](err); ok {
-			unread = append(unread, refused.Resource)
+			inv.unreadWorkloads = append(inv.unreadWorkloads, refused.Resource)
 		} else if err != nil {
 			return err
 		}
 	}
-	if inv.workloadsUnread = len(unread) > 0; inv.workloadsUnread {
-		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked: you need permission to list "+strings.Join(unread, ", "))
+	if len(inv.unreadWorkloads) > 0 {
+		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked or can be adopted: you need permission to list "+strings.Join(inv.unreadWorkloads, ", "))
 	}
 	return nil
 }

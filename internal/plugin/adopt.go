@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/pvc-tether/pvc-tether/internal/adopt"
 	"github.com/pvc-tether/pvc-tether/internal/claimpatch"
@@ -128,7 +130,7 @@ func (ad *adoption) printPlans(plans []adopt.Plan) error {
 			action, deleted = "adopt", "with the run"
 		}
 		if expiry := p.Item.Expiry(p.Owners); !expiry.IsZero() {
-			deleted = explain.At(expiry, time.Now())
+			deleted = explain.AtTheLatest(expiry, time.Now())
 		}
 		table = append(table, []string{p.Item.Claim.Namespace, p.Item.Claim.Name, display.Size(float64(p.Item.Bytes())), action, cmp.Or(ownerNames(p.Owners), "-"), deleted, p.Why})
 	}
@@ -184,9 +186,24 @@ func adoptOne(ctx context.Context, r inventory.Reader, p adopt.Plan) error {
 			return errChanged
 		}
 	}
-	err := claimpatch.Adopt(p.Item.Claim, p.Owners).Apply(ctx, live.Core)
+	claim := p.Item.Claim
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		err := claimpatch.Adopt(claim, p.Owners).Apply(ctx, live.Core)
+		if !apierrors.IsConflict(err) {
+			return patchError(err)
+		}
+		// Binding a volume changes the claim too, but nothing that the plan rests on.
+		current, readErr := live.Claim(ctx, claim.Namespace, claim.Identity)
+		if readErr != nil || current == nil {
+			return cmp.Or(readErr, errChanged)
+		}
+		if claim.ResourceVersion = current.ResourceVersion; !reflect.DeepEqual(claim, *current) {
+			return errChanged
+		}
+		return err
+	})
 	if apierrors.IsConflict(err) {
 		return errChanged
 	}
-	return patchError(err)
+	return err
 }

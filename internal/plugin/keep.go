@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/display"
 	"github.com/pvc-tether/pvc-tether/internal/facts"
 	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 func (a *app) keepCommand() *cobra.Command {
@@ -22,8 +24,8 @@ func (a *app) keepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keep CLAIM... | --all",
 		Short: "Stop claims from being deleted with their runs",
-		Long: `Annotate claims with pvc-tether/policy=keep and remove pvc-tether's owner
-references, in one patch each. It works while the server is down or uninstalled.`,
+		Long: `Annotate claims with pvc-tether/policy=keep and remove the Workflows that
+own them, in one patch each. It works while the server is down or uninstalled.`,
 		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch
   kubectl tether keep --all -A    # back out: untether every claim in the cluster`,
 		ValidArgsFunction: a.completeClaims,
@@ -59,7 +61,7 @@ func (a *app) keep(ctx context.Context, s selection) error {
 			return err
 		}
 		for _, pvc := range claims {
-			if claim := facts.Claim(pvc); s.matches(pvc) && len(claim.Tethers()) > 0 && !claim.Terminating {
+			if claim := facts.Claim(pvc); s.matches(pvc) && wasTethered(claim) && !claim.Terminating {
 				add(pvc.Namespace, pvc.Name)
 			}
 		}
@@ -76,6 +78,12 @@ func (a *app) keep(ctx context.Context, s selection) error {
 	return a.runAll(r.Progress, jobs)
 }
 
+// wasTethered also finds a claim whose reason was lost or edited, so that backing out leaves no reference of ours behind.
+func wasTethered(claim ownerref.Claim) bool {
+	ownedByCreator := slices.ContainsFunc(claim.Owners, func(ref metav1.OwnerReference) bool { return ref.UID == claim.Creator.UID })
+	return len(claim.Tethers()) > 0 || ownedByCreator && claim.Reason != ownerref.AlreadyOwned
+}
+
 func keepOne(ctx context.Context, r inventory.Reader, key types.NamespacedName) (string, error) {
 	return "kept", retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pvc, err := r.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -88,14 +96,13 @@ func keepOne(ctx context.Context, r inventory.Reader, key types.NamespacedName) 
 		if claim.Terminating {
 			return errors.New("it is being deleted already, and that cannot be undone")
 		}
-		if err := claimpatch.Keep(claim).Apply(ctx, r.Kube.CoreV1()); err != nil {
+		patch := claimpatch.Keep(claim)
+		if err := patch.Apply(ctx, r.Kube.CoreV1()); err != nil {
 			return patchError(err)
 		}
-		for _, ref := range claim.Owners {
-			if !claim.IsOurs(ref) {
-				return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
-					display.Text(ref.Kind), display.Text(ref.Name))
-			}
+		if left := patch.Owners(); len(left) > 0 {
+			return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
+				display.Text(left[0].Kind), display.Text(left[0].Name))
 		}
 		return nil
 	})

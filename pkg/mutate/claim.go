@@ -39,16 +39,23 @@ func (h claimHandler) admit(ctx context.Context, req admission.Request) (admissi
 		return admission.Response{}, errors.New("the claim's annotations leave no room for ours")
 	}
 
-	creation, lookupErr := gather(ctx, h.Cached, req, facts.Claim(pvc))
+	claim := facts.Claim(pvc)
+	creation, lookupErr := gather(ctx, h.Cached, req, claim)
 	decision := ownerref.Decide(creation)
-	if decision.Reason == ownerref.SharedName && !creation.Workflow.NameGenerated {
-		// Argo stores a referenced template just as it starts the step, so the cache may lack it.
-		if fresh, err := gather(ctx, h.Live, req, creation.Claim); err == nil {
-			decision = ownerref.Decide(fresh)
-		}
+	// Argo stores a referenced template just as it starts the step, so the cache may lack it.
+	if wf := creation.Workflow; wf != nil && (wf.Partial || decision.Reason == ownerref.SharedName && !wf.NameGenerated) {
+		creation, lookupErr = gather(ctx, h.Live, req, claim)
+		decision = ownerref.Decide(creation)
 	}
-	h.record(req, pvc, decision, lookupErr)
-	return admission.Patched("", claimPatch(pvc, decision, h.blocking)...).WithWarnings(prefixed(decision.Warnings)...), nil
+	patch := claimPatch(pvc, claim, decision, h.blocking)
+	if len(claim.Tethers()) > 0 && decision.Reason != ownerref.Tethered {
+		decision.Warnings = append(decision.Warnings, "removed the claim's reference to a Workflow, which would have deleted it with that run")
+	}
+	// The API server sends a claim again if a later webhook changes it. That is no new decision unless the answer differs.
+	if secondPass := len(patch) == 0 && decision.Reason != ownerref.Untouched; !secondPass {
+		h.record(req, pvc, creation, decision, lookupErr)
+	}
+	return admission.Patched("", patch...).WithWarnings(prefixed(decision.Warnings)...), nil
 }
 
 func decodeClaim(raw []byte) (*corev1.PersistentVolumeClaim, error) {
@@ -69,34 +76,15 @@ func decodeClaim(raw []byte) (*corev1.PersistentVolumeClaim, error) {
 	return &object.PersistentVolumeClaim, nil
 }
 
-// gather reads as far as it can. The error is the cause of an incomplete result.
-func gather(ctx context.Context, reader Reader, req admission.Request, claim ownerref.Claim) (ownerref.Creation, error) {
-	caller, podID := identify(req.UserInfo, req.Namespace)
-	c := ownerref.Creation{Claim: claim, Caller: caller}
-	if caller == ownerref.Outsider {
-		return c, nil
-	}
-	var namespaceErr, err error
-	c.Namespace, namespaceErr = reader.Namespace(ctx, req.Namespace)
-	if caller == ownerref.PodToken {
-		if c.Pod, err = reader.Pod(ctx, req.Namespace, podID); err == nil && c.Pod == nil {
-			err = fmt.Errorf("the caller's pod %q no longer exists", podID.Name)
-		}
-	}
-	if c.Pod != nil && c.Pod.Workflow.Known() {
-		c.Workflow, err = reader.Workflow(ctx, req.Namespace, c.Pod.Workflow)
-	}
-	err = errors.Join(namespaceErr, err)
-	c.Incomplete = err != nil
-	return c, err
-}
-
-func (h claimHandler) record(req admission.Request, pvc *corev1.PersistentVolumeClaim, d ownerref.Decision, lookupErr error) {
+func (h claimHandler) record(req admission.Request, pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerref.Decision, lookupErr error) {
 	dryRun := ptr.Deref(req.DryRun, false)
 	if !dryRun {
 		h.metrics.decisions.WithLabelValues(reasonLabel(d.Reason)).Inc()
 	}
 	_, pod := identify(req.UserInfo, req.Namespace)
+	if c.Pod != nil {
+		pod = c.Pod.Identity
+	}
 	level := zap.InfoLevel
 	if lookupErr != nil || len(d.Warnings) > 0 {
 		level = zap.WarnLevel

@@ -31,9 +31,16 @@ type Reader interface {
 	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
 }
 
+// StepFinder finds the step behind a token that names no pod.
+type StepFinder interface {
+	// StepsAskingFor lists a namespace's unfinished resource steps whose manifests name a claim.
+	StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error)
+}
+
 // Options are what the handler needs.
 type Options struct {
 	// Cached may lag the cluster a little; Live may not.
+	// Where they are StepFinders too, a claim made with a Secret token can be tethered.
 	Cached, Live Reader
 	Log          *zap.Logger
 	Metrics      prometheus.Registerer

@@ -7,7 +7,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -18,17 +18,25 @@ const annotationsPath = "/metadata/annotations"
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 // claimPatch names only what must change. A diff of the re-encoded claim would drop fields newer than our types.
-func claimPatch(pvc *corev1.PersistentVolumeClaim, d ownerref.Decision, blocking bool) []jsonpatch.Operation {
-	if d.Reason == ownerref.Untouched {
+func claimPatch(pvc *corev1.PersistentVolumeClaim, claim ownerref.Claim, d ownerref.Decision, blocking bool) []jsonpatch.Operation {
+	if d.Reason == ownerref.Untouched && len(claim.Tethers()) == 0 {
 		return nil
 	}
-	wanted := map[string]string{ownerref.ReasonAnnotation: string(d.Reason)}
+	wanted := map[string]string{}
+	if d.Reason != ownerref.Untouched {
+		wanted[ownerref.ReasonAnnotation] = string(d.Reason)
+	}
 	if d.Workflow.Known() {
 		wanted[ownerref.WorkflowAnnotation] = d.Workflow.String()
 	}
 	patch := annotationPatch(pvc.Annotations, wanted)
-	if d.Reason == ownerref.Tethered && len(pvc.OwnerReferences) == 0 {
-		owners := []metav1.OwnerReference{ownerref.Reference(d.Workflow, blocking)}
+
+	// A reference of ours that came with the claim was copied from another, or is from an earlier pass.
+	owners := slices.DeleteFunc(slices.Clone(claim.Owners), claim.IsOurs)
+	if d.Reason == ownerref.Tethered {
+		owners = append(owners, ownerref.Reference(d.Workflow, blocking))
+	}
+	if !equality.Semantic.DeepEqual(owners, claim.Owners) {
 		patch = append(patch, jsonpatch.NewOperation("add", "/metadata/ownerReferences", owners))
 	}
 	return patch
@@ -45,7 +53,7 @@ func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
 		}
 	}
-	for _, key := range []string{ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation} {
+	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation} {
 		if _, present := current[key]; present && wanted[key] == "" {
 			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
 		}

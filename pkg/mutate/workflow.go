@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -39,19 +40,14 @@ func (h workflowHandler) admit(ctx context.Context, req admission.Request) (admi
 		return admission.Allowed(""), nil
 	}
 
-	header := facts.WorkflowHeader(wf)
+	uncached := sets.New[string]()
+	for _, t := range ownerref.Uncached(ns, facts.Workflow(wf)) {
+		uncached.Insert(t.Name)
+	}
 	var patch []jsonpatch.Operation
 	var names []string
-	for i := range wf.Spec.Templates {
-		// Parsing manifests takes time, and the API server will not wait for ever.
-		if err := ctx.Err(); err != nil {
-			return admission.Response{}, fmt.Errorf("too many templates to read in time: %w", err)
-		}
-		t := &wf.Spec.Templates[i]
-		if t.Metadata.Labels[facts.CacheEnabledLabel] != "true" {
-			continue
-		}
-		if template, ok := facts.Template(wf, t); ok && ownerref.NeedsCacheOff(ns, header, template) {
+	for i, t := range wf.Spec.Templates {
+		if t != nil && t.Resource != nil && uncached.Has(t.Name) && t.Metadata.Labels[facts.CacheEnabledLabel] == "true" {
 			patch = append(patch, setEntry(fmt.Sprintf("/spec/templates/%d/metadata/labels", i), facts.CacheEnabledLabel, "false"))
 			names = append(names, t.Name)
 		}

@@ -1,8 +1,6 @@
 package ownerref
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -17,6 +15,9 @@ type Adoption struct {
 // Adopt decides as if step were creating the claim now, then reviews the
 // result. The step's Workflow must be among u.Workflows if it exists.
 func Adopt(u Usage, step Pod) Adoption {
+	if u.Claim.RefusalStands() {
+		return Adoption{Reason: u.Claim.Reason}
+	}
 	// The rows that ask "is it ours?" must not trust a record from an earlier decision.
 	u.Claim.Reason, u.Claim.Creator, u.Claim.CoOwners = Untouched, Identity{}, nil
 	d := Decide(Creation{Namespace: u.Namespace, Claim: u.Claim, Caller: PodToken, Pod: &step, Workflow: u.Workflows[step.Workflow.UID]})
@@ -31,30 +32,43 @@ func Adopt(u Usage, step Pod) Adoption {
 	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, change.Add...)}
 }
 
+// RefusalStands reports whether the recorded reason forbids adoption. Admission saw the real step, which may
+// be gone by now, so a later guess cannot overrule it. A person can, with tether on the claim, except for a cache.
+func (c Claim) RefusalStands() bool {
+	switch c.Reason {
+	case CacheableStep, WorkflowGone:
+		return true
+	case AlreadyOwned, Kept, InvalidPolicy, StaticVolume, NotAVolumeStep, SharedName:
+		return !c.Policy.Is(Tether)
+	default:
+		return false
+	}
+}
+
 // AssumedStep stands in for a step of wf that has left no trace, when a person
 // or an audit record names the run. The rules on names and caches still apply.
 func AssumedStep(wf *Workflow, claim Claim) Pod {
-	return Pod{
-		Workflow: wf.Identity,
-		Step:     &Step{Driver: claim.HasDriverName(), RandomName: claim.HasDriverName()},
-		HasCacheKey: slices.ContainsFunc(wf.Templates, func(t Template) bool {
-			return t.CacheEnabled && wf.couldDescribe(t, claim)
-		}),
-		Policy: wf.strictestPodPolicy(claim),
-	}
-}
-
-func (w *Workflow) couldDescribe(t Template, claim Claim) bool {
-	return w.couldName(t, claim.Name) || t.Claim.GenerateName != "" && claim.GenerateName != ""
-}
-
-func (w *Workflow) strictestPodPolicy(claim Claim) Setting {
-	for _, t := range w.Templates {
-		if t.PodPolicy.isNoneOf(Tether) && w.couldDescribe(t, claim) {
-			return t.PodPolicy
+	pod := Pod{Workflow: wf.Identity, Template: OtherPlaceholder, Step: &Step{}}
+	described := false
+	for _, t := range wf.Templates {
+		if wf.couldName(t.Claim.Name, claim.Name) || t.Claim.GenerateName != "" && claim.GenerateName != "" {
+			described, pod.Template = true, t.Name
+			pod.Policy = Strictest(pod.Policy, t.PodPolicy)
+			pod.HasCacheKey = pod.HasCacheKey || t.CacheEnabled
+			pod.Memoized = pod.Memoized || wf.memoizes(t.Name)
 		}
 	}
-	return Setting{}
+	if !pod.Policy.Spares() {
+		pod.Policy = Setting{}
+	}
+	switch {
+	case claim.HasDriverName():
+		pod.Step = &Step{Driver: true, RandomName: true}
+	case !described:
+		// Any step could have made it: a cached one of KFP v1, or a CreatePVC of KFP v2.
+		pod.HasCacheKey, pod.Step = wf.HasCachedSteps, &Step{Driver: wf.RunID != "", Cacheable: wf.RunID != ""}
+	}
+	return pod
 }
 
 // Undecided reports whether the claim is unowned and admission never reached a verdict on it.

@@ -1,12 +1,29 @@
 package ownerref
 
+import "slices"
+
 // NeedsCacheOff reports whether KFP's v1 cache must skip a template of a
 // Workflow that is being created. That cache would hand a later run the name
 // of a claim that went with an earlier one, and the later run would hang.
 func NeedsCacheOff(ns Namespace, wf Workflow, t Template) bool {
-	if !t.CacheEnabled {
-		return false
+	return t.CacheEnabled && predict(ns, wf, t).reason() == Tethered
+}
+
+// Uncached picks the templates of a new Workflow that KFP's v1 cache must skip. If any NeedsCacheOff, the steps
+// after it run again, so kept per-run claims must be fresh too. Otherwise run 2 would overwrite run 1's kept volume.
+func Uncached(ns Namespace, wf Workflow) []Template {
+	if !slices.ContainsFunc(wf.Templates, func(t Template) bool { return NeedsCacheOff(ns, wf, t) }) {
+		return nil
 	}
+	return slices.DeleteFunc(slices.Clone(wf.Templates), func(t Template) bool {
+		c := predict(ns, wf, t)
+		reason := c.reason()
+		return !t.CacheEnabled || reason != Tethered && (reason != Kept && reason != InvalidPolicy || !c.hasPerRunName())
+	})
+}
+
+// predict is the request that a template's step will make, if KFP's v1 cache leaves it alone.
+func predict(ns Namespace, wf Workflow, t Template) Creation {
 	// The API server assigns these after admission. No claim name can hold the stand-ins by chance.
 	wf.UID = "<uid>"
 	if wf.Name == "" {
@@ -15,6 +32,6 @@ func NeedsCacheOff(ns Namespace, wf Workflow, t Template) bool {
 	wf.Templates = []Template{t}
 	claim := t.Claim
 	claim.Name = wf.Resolve(claim.Name)
-	pod := Pod{Workflow: wf.Identity, Policy: t.PodPolicy, Step: &Step{Template: t.Name}}
-	return Decide(Creation{Namespace: ns, Claim: claim, Caller: PodToken, Pod: &pod, Workflow: &wf}).Reason == Tethered
+	pod := Pod{Workflow: wf.Identity, Policy: t.PodPolicy, Template: t.Name, Step: &Step{Template: t.Name}}
+	return Creation{Namespace: ns, Claim: claim, Caller: PodToken, Pod: &pod, Workflow: &wf}
 }

@@ -19,7 +19,8 @@ type Creation struct {
 	Namespace Namespace
 	Claim     Claim
 	Caller    Caller
-	// Pod is the caller's pod and Workflow the pod's, each nil unless found by UID.
+	// Pod is the caller's pod and Workflow the pod's, each nil unless found by UID. For an UnboundToken,
+	// Pod is the only unfinished resource step that runs under the caller's account and asks for this claim.
 	Pod      *Pod
 	Workflow *Workflow
 	// Incomplete is set when a lookup failed.
@@ -34,7 +35,8 @@ type Decision struct {
 	Warnings []string
 }
 
-// Decide says whether a new claim gets an owner.
+// Decide says whether a new claim gets an owner. References of ours that it arrives with, as copied YAML
+// does, count for nothing: whoever applies the decision removes them.
 func Decide(c Creation) Decision {
 	d := Decision{Reason: c.reason()}
 	if d.Reason == Untouched {
@@ -44,9 +46,13 @@ func Decide(c Creation) Decision {
 		d.Workflow = c.Pod.Workflow
 	}
 	d.Warnings = c.Namespace.Warnings()
+	if c.Workflow != nil {
+		d.Warnings = append(d.Warnings, warnings(OnWorkflow, onFailureKey.warning(c.Workflow.OnFailure))...)
+	}
 	switch {
 	case d.Reason == InvalidPolicy:
-		d.Warnings = append(d.Warnings, c.policies().invalid()...)
+		d.Warnings = slices.Concat(d.Warnings, warnings(OnClaim, policyKey.warning(c.Claim.Policy)),
+			warnings(OnStep, policyKey.warning(c.Pod.Policy)), warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy)))
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
 	}
@@ -58,26 +64,28 @@ func (c Creation) reason() Reason {
 	switch {
 	case c.Caller == Outsider, c.optedOut(), c.Pod != nil && !c.Pod.Workflow.Known():
 		return Untouched
-	case c.Caller == UnboundToken:
+	case c.Caller == UnboundToken && c.Pod == nil:
 		return NoPodIdentity
 	case c.Incomplete, c.Pod == nil:
 		return LookupFailed
 	case !c.Workflow.live(), c.Workflow.UID != c.Pod.Workflow.UID:
 		return WorkflowGone
-	case c.ownedByAnother():
+	case len(c.Claim.Owners) > len(c.Claim.Tethers()):
 		return AlreadyOwned
-	case c.policies().say(Keep):
+	case c.policy().Is(Keep):
 		return Kept
-	case len(c.policies().invalid()) > 0:
+	case c.policy().Spares():
 		return InvalidPolicy
 	case c.Claim.Static && !c.Claim.Policy.Is(Tether):
 		return StaticVolume
-	case c.Pod.Step == nil && !c.policies().say(Tether):
+	case c.Pod.Step == nil && !Strictest(c.Claim.Policy, c.Pod.Policy, c.Workflow.Policy).Is(Tether):
 		return NotAVolumeStep
 	case !c.hasPerRunName() && !c.Claim.Policy.Is(Tether):
 		return SharedName
 	case c.cacheable():
 		return CacheableStep
+	case !c.Workflow.knows(c.Pod.Template):
+		return LookupFailed
 	case c.Namespace.Mode() != ModeEnforce:
 		return Audit
 	default:
@@ -90,26 +98,42 @@ func (c Creation) optedOut() bool {
 	return !c.Incomplete && c.Namespace.Mode() == ModeOff
 }
 
-func (c Creation) policies() policies {
-	return policies{c.Claim.Policy, c.Pod.Policy, c.Workflow.Policy}
+func (c Creation) policy() Setting {
+	return Strictest(c.Claim.OwnPolicy(), c.Pod.Policy, c.Workflow.Policy, c.Namespace.Policy)
 }
 
-// ownedByAnother overlooks only the reference that this very decision adds, so
-// that a claim that passes the webhook twice comes out the same.
-func (c Creation) ownedByAnother() bool {
-	if len(c.Claim.Owners) == 1 && slices.Contains(c.Claim.Tethers(), c.Workflow.Identity) {
-		c.Claim.Owners = nil
-		return c.reason() != Tethered
-	}
-	return len(c.Claim.Owners) > 0
-}
-
+// cacheable reports whether a cache could tell a later run that this claim was created, without creating it.
 func (c Creation) cacheable() bool {
 	step := c.Pod.Step
-	if step != nil && step.Cacheable {
+	switch {
+	case c.Pod.Memoized, c.Workflow.memoizes(c.Pod.Template):
 		return true
+	// KFP v2's cache key includes the claim's name, so a per-run name is never found there.
+	case step != nil && step.Cacheable && (!step.Driver || !c.hasPerRunName()):
+		return true
+	// Audit says what enforce would do, and enforce would have turned KFP v1's cache off for a resource step.
+	case c.Namespace.Mode() == ModeAudit && step != nil && !step.Driver:
+		return false
+	default:
+		return c.Pod.HasCacheKey
 	}
-	// Audit predicts enforce, where a resource step loses its cache key to NeedsCacheOff.
-	guardWouldAct := c.Namespace.Mode() == ModeAudit && step != nil && !step.Driver
-	return c.Pod.HasCacheKey && !guardWouldAct
+}
+
+// memoizes assumes the worst of a step whose template is unknown.
+func (w *Workflow) memoizes(template string) bool {
+	if template != OtherPlaceholder {
+		return w.Memoized[template] || w.Memoized[OtherPlaceholder]
+	}
+	for _, memoized := range w.Memoized {
+		if memoized {
+			return true
+		}
+	}
+	return false
+}
+
+// knows is false when Argo has started a step from a WorkflowTemplate and has yet to store it, memoize and all.
+func (w *Workflow) knows(template string) bool {
+	_, stored := w.Memoized[template]
+	return stored || !w.Partial
 }

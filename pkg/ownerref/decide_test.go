@@ -52,7 +52,7 @@ func TestSeveralRowsMatch_TheFirstDecides(t *testing.T) {
 	}
 }
 
-func TestClaimHasOurReferenceAlready_OnlyATetheredOneIsRecognised(t *testing.T) {
+func TestClaimHasOurReferenceAlready_ItIsJudgedAfresh(t *testing.T) {
 	c := creation()
 	c.Claim.Owners = []metav1.OwnerReference{Reference(run, true)}
 	if got := Decide(c).Reason; got != AlreadyOwned {
@@ -63,8 +63,8 @@ func TestClaimHasOurReferenceAlready_OnlyATetheredOneIsRecognised(t *testing.T) 
 		t.Errorf("a second pass: %q", got)
 	}
 	c.Claim.Policy = set("keep")
-	if got := Decide(c).Reason; got != AlreadyOwned {
-		t.Errorf("an owned claim must not be reported as kept: %q", got)
+	if got := Decide(c).Reason; got != Kept {
+		t.Errorf("a second pass, after keep was added: %q", got)
 	}
 }
 
@@ -99,7 +99,7 @@ func TestGeneratedFrom(t *testing.T) {
 	for _, row := range []struct {
 		name, prefix string
 		want         bool
-	}{{"train-x7k2p", "train-", true}, {"train", "train-", false}, {"train-v2", "train-", false}, {"x7k2p", "", false}, {long[:58] + "x7k2p", long, true}} {
+	}{{"train-x7k2p", "train-", true}, {"train", "train-", false}, {"train-v2", "train-", false}, {"train-model", "train-", false}, {"x7k2p", "", false}, {long[:58] + "x7k2p", long, true}} {
 		if got := GeneratedFrom(row.name, row.prefix); got != row.want {
 			t.Errorf("GeneratedFrom(%q, %q) = %t", row.name, row.prefix, got)
 		}

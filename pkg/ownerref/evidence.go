@@ -28,15 +28,28 @@ type Attempts struct {
 func IndexAttempts(pods []Pod) Attempts {
 	index := Attempts{named: map[string][]*Pod{}}
 	for i := range pods {
-		switch pod := &pods[i]; {
-		case pod.Step == nil || pod.Step.Attempt == nil:
-		case pod.Step.Attempt.Name != "":
-			index.named[pod.Step.Attempt.Name] = append(index.named[pod.Step.Attempt.Name], pod)
-		default:
-			index.unnamed = append(index.unnamed, pod)
+		pod := &pods[i]
+		if pod.Step == nil || pod.Step.Attempt == nil {
+			continue
+		}
+		index.add(pod)
+		// A manifest may hold several claims, and the step's Attempt is for the first.
+		for _, ask := range pod.Asks[min(1, len(pod.Asks)):] {
+			again, step := *pod, *pod.Step
+			ask.Started, ask.Ended = step.Attempt.Started, step.Attempt.Ended
+			again.Step, step.Attempt = &step, &ask
+			index.add(&again)
 		}
 	}
 	return index
+}
+
+func (a *Attempts) add(pod *Pod) {
+	if name := pod.Step.Attempt.Name; name != "" {
+		a.named[name] = append(a.named[name], pod)
+	} else {
+		a.unnamed = append(a.unnamed, pod)
+	}
 }
 
 // Creator looks for a create step that was running when the claim appeared and asked for its name.
@@ -80,7 +93,7 @@ func (s *Step) asksFor(claim Claim) bool {
 	switch {
 	case s.Attempt.Name != "":
 		return s.Attempt.Name == claim.Name
-	case s.RandomName:
+	case s.RandomName, s.NameParameter != "":
 		return strings.HasSuffix(claim.Name, s.Attempt.Suffix) && claim.HasDriverName()
 	default:
 		return claim.GenerateName != "" && s.Attempt.GenerateName == claim.GenerateName

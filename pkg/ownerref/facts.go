@@ -36,6 +36,8 @@ type Claim struct {
 	Reason   Reason
 	Creator  Identity
 	CoOwners []types.UID
+	// Patched is set when we have changed the claim since admission.
+	Patched bool
 }
 
 // Pod holds what the rules need of a pod.
@@ -46,13 +48,21 @@ type Pod struct {
 	// Claims are the names of the claims that it mounts.
 	Claims []string
 	Policy Setting
+	// Template names the Argo template that it runs. It is OtherPlaceholder if that cannot be read.
+	Template string
 	// Step is set when the pod is a resource step or a CreatePVC driver.
 	Step *Step
+	// Asks are the claims in a resource step's manifest, without times.
+	Asks []Attempt
+	// Account is the service account that a resource step calls the API as. It is empty where only its Workflow says.
+	Account string
 	// Service is set when a controller restarts the pod for ever.
 	Service  bool
 	Finished bool
 	// HasCacheKey is set when KFP's v1 cache will remember the pod's outputs.
 	HasCacheKey bool
+	// Memoized is set when its own template has Argo's memoize.
+	Memoized bool
 }
 
 // Step describes a pod whose job is to make a Kubernetes object.
@@ -61,6 +71,8 @@ type Step struct {
 	Driver bool
 	// RandomName is set when a driver names the claim with a fresh UUID.
 	RandomName bool
+	// NameParameter and SuffixParameter are the pipeline parameters, if any, that a driver takes its pvc_name and pvc_name_suffix from.
+	NameParameter, SuffixParameter string
 	// Cacheable is set when a later run of a driver could be answered from KFP's v2 cache.
 	Cacheable bool
 	// Template is the Argo template's name, where known.
@@ -84,15 +96,34 @@ type Attempt struct {
 type Workflow struct {
 	Identity
 	// RunID is KFP's pipeline/runid label.
-	RunID  string
-	Policy Setting
-	// Templates are its resource templates that describe a claim.
+	RunID             string
+	Policy, OnFailure Setting
+	// ExecutorAccount is its executor.serviceAccountName.
+	ExecutorAccount string
+	// Templates are the claims that its resource templates describe.
 	Templates []Template
+	// Marks record the policies of its steps that have mounted claims, and so outlast those steps' pods.
+	Marks []Mark
+	// Given says, for each parameter of a KFP v2 pipeline, whether its value is other than empty.
+	Given map[string]bool
+	// Memoized is true for each template that has Argo's memoize or is called by one that has. OtherPlaceholder stands for all.
+	Memoized map[string]bool
+	// Partial is set when some of its templates could not be read, or Argo has not stored them yet. Memoized then lists all the others.
+	Partial bool
+	// HasCachedSteps is set when KFP's v1 cache will see any of its pods.
+	HasCachedSteps bool
 	// NameGenerated is set when no other run will have the same name.
 	NameGenerated bool
 	Terminating   bool
 	Finished      bool
 	Failed        bool
+}
+
+// Mark says that a step mounted a claim, and had a policy that spares it.
+type Mark struct {
+	// Claim is a name, with OtherPlaceholder for any part that is unknown.
+	Claim  string
+	Policy Setting
 }
 
 func (w *Workflow) live() bool { return w != nil && !w.Terminating }

@@ -1,12 +1,14 @@
 package ownerref
 
-// Keys that users set.
+const keyPrefix = "pvc-tether/"
+
+// Keys that users set. All but the mode work as labels and as annotations.
 const (
 	// ModeLabel opts a Namespace in.
 	ModeLabel = "pvc-tether/mode"
-	// PolicyAnnotation is "keep" or "tether" on a claim, step pod or Workflow.
+	// PolicyAnnotation is "keep" or "tether" on a claim, step pod or Workflow, or "keep" on a Namespace.
 	PolicyAnnotation = "pvc-tether/policy"
-	// OnFailureAnnotation is "keep" or "collect" on a Namespace.
+	// OnFailureAnnotation is "keep" or "collect" on a Workflow or Namespace.
 	OnFailureAnnotation = "pvc-tether/on-failure"
 )
 
@@ -23,6 +25,8 @@ const (
 	// CanaryAnnotation on a dry-run claim is answered with the server's version.
 	CanaryAnnotation = "pvc-tether/canary"
 )
+
+var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, CanaryAnnotation}
 
 // Reason says why a claim has or lacks an owner.
 type Reason string

@@ -6,31 +6,54 @@ import (
 	"strings"
 )
 
+// keepSuffix marks a claim as kept by its name, for the KFP releases that cannot annotate one.
+const keepSuffix = "-keep"
+
 var uuidPrefix = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // HasDriverName reports whether the name starts with a UUID, as KFP v2's CreatePVC makes them.
 func (c Claim) HasDriverName() bool { return uuidPrefix.MatchString(c.Name) }
 
+// OwnPolicy is what the claim itself says, by its settings or by a name that ends in "-keep".
+func (c Claim) OwnPolicy() Setting {
+	if strings.HasSuffix(c.Name, keepSuffix) {
+		return Setting{Value: Keep, Set: true}
+	}
+	return c.Policy
+}
+
 // hasPerRunName reports whether no other run would ask for a claim of this name.
 func (c Creation) hasPerRunName() bool {
+	// As in sprig.trunc(8, workflow.uid).
+	const shortUID = 8
 	claim, wf, step := c.Claim, c.Workflow, c.Pod.Step
 	switch {
 	case claim.nameWasGenerated():
 		return true
-	case holds(claim.Name, string(wf.UID)), holds(claim.Name, wf.RunID):
+	case holds(claim.Name, string(wf.UID[:min(len(wf.UID), shortUID)])), holds(claim.Name, wf.RunID):
 		return true
 	case holds(claim.Name, wf.Name) && wf.NameGenerated:
+		return true
+	// A one-step Workflow named "train" has a pod named "train", which must not capture a literal "train-data".
+	case holds(claim.Name, c.Pod.Name) && c.Pod.Name != wf.Name:
 		return true
 	case step == nil:
 		return false
 	case step.Driver:
-		return step.RandomName && claim.HasDriverName()
+		return wf.drawsAName(step) && claim.HasDriverName()
 	default:
 		return wf.buildsFromItsName(step.Template, claim.Name)
 	}
 }
 
 func holds(name, part string) bool { return part != "" && strings.Contains(name, part) }
+
+// drawsAName reports whether a driver picks a random name. It does when pvc_name is
+// empty, and it refuses to run with both a pvc_name and a pvc_name_suffix.
+func (w *Workflow) drawsAName(driver *Step) bool {
+	nameGiven, nameKnown := w.Given[driver.NameParameter]
+	return driver.RandomName || nameKnown && !nameGiven || w.Given[driver.SuffixParameter]
+}
 
 // nameWasGenerated accepts an empty name, since admission runs before the name is made.
 func (c Claim) nameWasGenerated() bool {
@@ -40,10 +63,11 @@ func (c Claim) nameWasGenerated() bool {
 // GeneratedFrom reports whether the API server could have made name from a
 // generateName prefix. The server ignores the prefix when a name is given too.
 func GeneratedFrom(name, prefix string) bool {
-	// From k8s.io/apiserver/pkg/storage/names.
-	const maxPrefix, randomLength = 58, 5
+	// From k8s.io/apiserver/pkg/storage/names and k8s.io/apimachinery/pkg/util/rand.
+	const maxPrefix, randomLength, alphabet = 58, 5, "bcdfghjklmnpqrstvwxz2456789"
 	prefix = prefix[:min(len(prefix), maxPrefix)]
-	return prefix != "" && strings.HasPrefix(name, prefix) && len(name) == len(prefix)+randomLength
+	random, found := strings.CutPrefix(name, prefix)
+	return prefix != "" && found && len(random) == randomLength && strings.Trim(random, alphabet) == ""
 }
 
 // buildsFromItsName reports whether the step's template made claimName from
@@ -52,7 +76,7 @@ func GeneratedFrom(name, prefix string) bool {
 func (w *Workflow) buildsFromItsName(template, claimName string) bool {
 	found := false
 	for _, t := range w.Templates {
-		if template != "" && t.Name != template || !w.couldName(t, claimName) {
+		if template != "" && t.Name != template || !w.couldName(t.Claim.Name, claimName) {
 			continue
 		}
 		if !strings.Contains(t.Claim.Name, WorkflowNamePlaceholder) {
@@ -63,8 +87,8 @@ func (w *Workflow) buildsFromItsName(template, claimName string) bool {
 	return found
 }
 
-func (w *Workflow) couldName(t Template, claimName string) bool {
-	matches, err := path.Match(w.Resolve(t.Claim.Name), claimName)
+func (w *Workflow) couldName(pattern, claimName string) bool {
+	matches, err := path.Match(w.Resolve(pattern), claimName)
 	return err == nil && matches
 }
 

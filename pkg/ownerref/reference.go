@@ -1,6 +1,7 @@
 package ownerref
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
@@ -24,9 +25,10 @@ func IsWorkflow(ref metav1.OwnerReference) bool {
 	return ref.Kind == workflow.WorkflowKind && strings.HasPrefix(ref.APIVersion, workflow.Group+"/")
 }
 
-// IsOurs reports whether we may remove one of the claim's references.
+// IsOurs reports whether we may remove one of the claim's references. With keep on
+// the claim we may even if its reason was lost, since that is what its owner asks for.
 func (c Claim) IsOurs(ref metav1.OwnerReference) bool {
-	return c.Reason == Tethered && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+	return (c.Reason == Tethered || c.Policy.Is(Keep)) && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
 }
 
 // Tethers lists the Workflows that own the claim through a reference of ours.
@@ -40,11 +42,21 @@ func (c Claim) Tethers() []Identity {
 	return owners
 }
 
+// Watched reports whether Review looks after the claim. Besides tethered claims, it notes a later keep
+// on those that a run would own, so that they are not taken for leaks once that run is gone.
+func (c Claim) Watched() bool {
+	wouldBeOwned := len(c.Owners) == 0 && c.Creator.Known() && (c.Reason == Audit || c.Reason == LookupFailed)
+	return !c.Terminating && (wouldBeOwned || slices.ContainsFunc(c.Owners, c.IsOurs))
+}
+
 // Released reports whether the claim was tethered once, and Review or a person has let it go.
 func (c Claim) Released() bool {
 	switch c.Reason {
 	case UsedByService, OutlivedRun, FailedRun, Tethered:
 		return len(c.Tethers()) == 0
+	case InvalidPolicy:
+		// Admission gives this reason too.
+		return c.Patched
 	default:
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Usage is everything known about a claim that exists.
@@ -12,16 +13,24 @@ type Usage struct {
 	Claim     Claim
 	// Pods are those that mount the claim.
 	Pods []Pod
-	// Workflows holds at least those of Related that exist.
+	// Workflows holds at least those of Related that exist, and those with a Mark that names the claim.
 	Workflows map[types.UID]*Workflow
 }
 
-// Related lists, once each, the Workflows that own the claim or whose pods mount it.
+// Related lists, once each, the Workflows that own the claim, would own it, or whose pods mount it.
 func (u Usage) Related() []Identity {
 	related := u.Claim.Tethers()
+	if len(related) == 0 && u.Claim.Watched() {
+		related = append(related, u.Claim.Creator)
+	}
+	seen := sets.New[types.UID]()
+	for _, id := range related {
+		seen.Insert(id.UID)
+	}
 	for _, pod := range u.Pods {
-		if pod.Workflow.Known() && !hasUID(related, pod.Workflow.UID) {
+		if pod.Workflow.Known() && !seen.Has(pod.Workflow.UID) {
 			related = append(related, pod.Workflow)
+			seen.Insert(pod.Workflow.UID)
 		}
 	}
 	return related
@@ -43,24 +52,28 @@ func (c Change) Needed() bool { return c.Release != "" || len(c.Add) > 0 }
 // Review says whether a tethered claim has turned out to be wanted. It ignores
 // the namespace's mode: a reference stays armed whatever the label now says.
 func Review(u Usage) Change {
-	tethers := u.Claim.Tethers()
-	if len(tethers) == 0 || u.Claim.Terminating {
+	if !u.Claim.Watched() {
 		return Change{}
 	}
-	newcomers := u.newcomers()
+	tethers, newcomers := u.Claim.Tethers(), u.newcomers()
 	owners := u.existing(slices.Concat(tethers, newcomers))
-	service, outliver := u.servicePod(), u.outliver(owners)
+	if len(tethers) == 0 {
+		owners = u.existing(u.Related())
+	}
+	policy, service, outliver := u.policy(owners), u.servicePod(), u.outliver(owners)
 
 	switch {
-	case u.policies(owners).say(Keep):
+	case policy.Is(Keep):
 		return Change{Release: Kept}
-	case len(u.policies(owners).invalid()) > 0:
+	case policy.Spares():
 		return Change{Release: InvalidPolicy}
+	case len(tethers) == 0:
+		return Change{}
 	case service.Known():
 		return Change{Release: UsedByService, Pod: service}
 	case outliver.Known():
 		return Change{Release: OutlivedRun, Pod: outliver}
-	case u.Namespace.KeepsFailedRuns() && slices.ContainsFunc(owners, hasFailed):
+	case slices.ContainsFunc(owners, u.keepsAfterFailure):
 		return Change{Release: FailedRun}
 	default:
 		return Change{Add: newcomers}
@@ -98,15 +111,26 @@ func (u Usage) existing(ids []Identity) []*Workflow {
 	return found
 }
 
-func (u Usage) policies(owners []*Workflow) policies {
-	all := policies{u.Claim.Policy}
+// policy is the strictest of all that bear on the claim.
+func (u Usage) policy(owners []*Workflow) Setting {
+	policy := Strictest(u.Claim.OwnPolicy(), u.Namespace.Policy)
 	for _, wf := range owners {
-		all = append(all, wf.Policy)
+		policy = Strictest(policy, wf.Policy)
 	}
 	for _, pod := range u.Pods {
-		all = append(all, pod.Policy)
+		policy = Strictest(policy, pod.Policy)
 	}
-	return all
+	for _, wf := range u.Workflows {
+		if wf == nil {
+			continue
+		}
+		for _, mark := range wf.Marks {
+			if wf.couldName(mark.Claim, u.Claim.Name) {
+				policy = Strictest(policy, mark.Policy)
+			}
+		}
+	}
+	return policy
 }
 
 func (u Usage) servicePod() Identity {
@@ -145,7 +169,9 @@ func (u Usage) goesWithItsRun(pod Pod) bool {
 
 func isRunning(wf *Workflow) bool { return wf.live() && !wf.Finished }
 
-func hasFailed(wf *Workflow) bool { return wf.Failed }
+func (u Usage) keepsAfterFailure(wf *Workflow) bool {
+	return wf.Failed && (u.Namespace.KeepsFailedRuns() || wf.OnFailure.isNoneOf(Collect))
+}
 
 func hasUID(ids []Identity, uid types.UID) bool {
 	return slices.ContainsFunc(ids, func(id Identity) bool { return id.UID == uid })

@@ -10,20 +10,17 @@ import (
 type Setting struct {
 	Value string
 	Set   bool
+	// Problem says what is wrong with the key, if it is mistyped or in the wrong place. Such a setting has no valid value.
+	Problem string
 }
 
 // Is reports whether the setting says value, ignoring case and surrounding space.
 func (s Setting) Is(value string) bool {
-	return s.Set && strings.EqualFold(strings.TrimSpace(s.Value), value)
+	return s.Set && s.Problem == "" && strings.EqualFold(strings.TrimSpace(s.Value), value)
 }
 
 func (s Setting) isNoneOf(values ...string) bool {
 	return s.Set && !slices.ContainsFunc(values, s.Is)
-}
-
-// quoted is safe in an HTTP warning, which must be short and free of control characters.
-func (s Setting) quoted() string {
-	return fmt.Sprintf("%+.20q", s.Value)
 }
 
 // Values of PolicyAnnotation and OnFailureAnnotation.
@@ -43,10 +40,96 @@ const (
 	ModeEnforce Mode = "enforce"
 )
 
+// Place is a kind of object that carries settings.
+type Place string
+
+// A step's settings are those of its pod.
+const (
+	OnClaim     Place = "claim"
+	OnStep      Place = "step"
+	OnWorkflow  Place = "Workflow"
+	OnNamespace Place = "Namespace"
+)
+
+// key is a row of the table of settings.
+type key struct {
+	name   string
+	places []Place
+	values []string
+	// deletes is the one value that lets claims be deleted.
+	deletes string
+	// unknown says what any other value does.
+	unknown string
+	// labelOnly is set where the API server has to select by the key.
+	labelOnly bool
+}
+
+// The table of settings, as in docs/reference.md.
+var (
+	modeKey = key{
+		name: ModeLabel, places: []Place{OnNamespace}, labelOnly: true,
+		values: []string{string(ModeEnforce), string(ModeAudit), string(ModeOff)}, deletes: string(ModeEnforce), unknown: "acts as audit",
+	}
+	policyKey = key{
+		name: PolicyAnnotation, places: []Place{OnClaim, OnStep, OnWorkflow, OnNamespace},
+		values: []string{Keep, Tether}, deletes: Tether, unknown: "leaves the claim unowned",
+	}
+	onFailureKey = key{
+		name: OnFailureAnnotation, places: []Place{OnWorkflow, OnNamespace},
+		values: []string{Keep, Collect}, deletes: Collect, unknown: "acts as keep",
+	}
+	keys = []key{policyKey, modeKey, onFailureKey}
+)
+
+// warning is empty if the setting is absent or valid. It is short and plain ASCII, as an HTTP warning must be.
+func (k key) warning(s Setting) string {
+	switch {
+	case !s.isNoneOf(k.values...):
+		return ""
+	case s.Problem != "":
+		return s.Problem
+	default:
+		return fmt.Sprintf("%s=%+.20q %s; valid values are %s", k.name, s.Value, k.unknown, listed(k.values, "and"))
+	}
+}
+
+func listed[T ~string](items []T, conjunction string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = string(item)
+	}
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// Strictest picks, from policies that bear on one claim, the one that deletes least: keep, then a mistake, then tether.
+func Strictest(policies ...Setting) Setting { return policyKey.strictest(policies...) }
+
+func (k key) strictest(settings ...Setting) Setting {
+	var strictest Setting
+	for _, s := range settings {
+		if s.Is(Keep) {
+			return s
+		}
+		if s.Set && !strictest.isNoneOf(k.deletes) {
+			strictest = s
+		}
+	}
+	return strictest
+}
+
+// Spares reports whether a policy is keep, or a mistake that may have been meant as keep.
+func (s Setting) Spares() bool { return s.isNoneOf(Tether) }
+
 // Namespace holds a namespace's settings.
 type Namespace struct {
 	Label     Setting
 	OnFailure Setting
+	// Policy can only spare claims. A Namespace's tether lifts no rule.
+	Policy Setting
 }
 
 // Mode reads an unknown value as audit: its author wanted something, but may not have wanted deletion.
@@ -62,35 +145,20 @@ func (n Namespace) Mode() Mode {
 }
 
 // KeepsFailedRuns reads an unknown value as keep, the side that loses nothing.
-func (n Namespace) KeepsFailedRuns() bool {
-	return n.OnFailure.isNoneOf(Collect)
-}
+func (n Namespace) KeepsFailedRuns() bool { return n.OnFailure.isNoneOf(Collect) }
 
 // Warnings names each setting that has a value we do not know.
 func (n Namespace) Warnings() []string {
-	var warnings []string
-	if n.Label.isNoneOf(string(ModeEnforce), string(ModeAudit), string(ModeOff)) {
-		warnings = append(warnings, fmt.Sprintf("namespace label %s=%s acts as audit; valid values are enforce, audit and off", ModeLabel, n.Label.quoted()))
-	}
-	if n.OnFailure.isNoneOf(Keep, Collect) {
-		warnings = append(warnings, fmt.Sprintf("namespace annotation %s=%s acts as keep; valid values are keep and collect", OnFailureAnnotation, n.OnFailure.quoted()))
-	}
-	return warnings
+	return warnings(OnNamespace, modeKey.warning(n.Label), onFailureKey.warning(n.OnFailure), policyKey.warning(n.Policy))
 }
 
-// policies are the PolicyAnnotation settings that bear on one claim.
-type policies []Setting
-
-func (p policies) say(value string) bool {
-	return slices.ContainsFunc(p, func(s Setting) bool { return s.Is(value) })
-}
-
-func (p policies) invalid() []string {
-	var warnings []string
-	for _, s := range p {
-		if s.isNoneOf(Keep, Tether) {
-			warnings = append(warnings, fmt.Sprintf("annotation %s=%s leaves the claim unowned; valid values are keep and tether", PolicyAnnotation, s.quoted()))
+// warnings drops the empty texts, and says where the others apply.
+func warnings(place Place, texts ...string) []string {
+	var found []string
+	for _, text := range texts {
+		if text != "" {
+			found = append(found, "on the "+string(place)+", "+text)
 		}
 	}
-	return warnings
+	return found
 }

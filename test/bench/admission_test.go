@@ -64,7 +64,7 @@ func (s *side) prepare(b *testing.B, pipeline *wfv1.Workflow) {
 			return err
 		}
 		s.callers[i].wf = &wfv1.Workflow{ObjectMeta: wf.ObjectMeta}
-		s.callers[i].claims, err = s.Cluster.ClaimsAs(b.Context(), pod, rest.NoWarnings{})
+		s.callers[i].claims, err = s.Cluster.Node.ClaimsAs(b.Context(), pod, rest.NoWarnings{})
 		return err
 	})
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -10,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -65,16 +63,19 @@ func TestAdmissionTable(t *testing.T) {
 		}},
 		"setOwnerReference": {change: func(r *request) { r.claim.OwnerReferences = r.pod.OwnerReferences[:1:1] }, reason: "already-owned"},
 
-		"keep on the claim":    {change: func(r *request) { r.claim.Annotations[fixture.Policy] = " Keep " }, reason: "kept"},
-		"keep as a label":      {change: func(r *request) { r.claim.Labels[fixture.Policy] = "keep" }, reason: "kept"},
-		"keep on the pod":      {change: func(r *request) { r.pod.Annotations[fixture.Policy] = "keep" }, reason: "kept"},
-		"keep beats tether":    {workflow: policyOnWorkflow("keep"), change: func(r *request) { r.claim.Annotations[fixture.Policy] = "tether" }, reason: "kept"},
-		"unknown policy":       {change: func(r *request) { r.claim.Annotations[fixture.Policy] = "kep\n\x1b[2J" }, reason: "invalid-policy", warning: `"kep\n\x1b[2J"`},
-		"volumeName":           {change: func(r *request) { r.claim.Spec.VolumeName = "pv" }, reason: "static-volume"},
-		"selector":             {workflow: policyOnWorkflow("tether"), change: func(r *request) { r.claim.Spec.Selector = &metav1.LabelSelector{} }, reason: "static-volume"},
-		"volumeName, tethered": {change: func(r *request) { r.claim.Spec.VolumeName, r.claim.Annotations[fixture.Policy] = "pv", "tether" }, reason: "tethered"},
-		"user code":            {change: userCode, reason: "not-a-volume-step"},
-		"user code, tethered":  {workflow: policyOnWorkflow("tether"), change: userCode, reason: "tethered"},
+		"keep on the claim":            {change: func(r *request) { r.claim.Annotations[fixture.Policy] = " Keep " }, reason: "kept"},
+		"keep as a label":              {change: func(r *request) { r.claim.Labels[fixture.Policy] = "keep" }, reason: "kept"},
+		"keep on the pod":              {change: func(r *request) { r.pod.Annotations[fixture.Policy] = "keep" }, reason: "kept"},
+		"keep beats tether":            {workflow: policyOnWorkflow("keep"), change: func(r *request) { r.claim.Annotations[fixture.Policy] = "tether" }, reason: "kept"},
+		"unknown policy":               {change: func(r *request) { r.claim.Annotations[fixture.Policy] = "kep\n\x1b[2J" }, reason: "invalid-policy", warning: `"kep\n\x1b[2J"`},
+		"mistyped key":                 {change: func(r *request) { r.claim.Annotations["pvc-tether/polcy"] = "keep" }, reason: "invalid-policy", warning: "did you mean pvc-tether/policy?"},
+		"mistyped key on the pod":      {change: func(r *request) { r.pod.Labels["pvc-tether.io/policy"] = "keep" }, reason: "invalid-policy", warning: "on the step"},
+		"user code, tether as a label": {change: func(r *request) { userCode(r); r.claim.Labels[fixture.Policy] = "Tether" }, reason: "tethered"},
+		"volumeName":                   {change: func(r *request) { r.claim.Spec.VolumeName = "pv" }, reason: "static-volume"},
+		"selector":                     {workflow: policyOnWorkflow("tether"), change: func(r *request) { r.claim.Spec.Selector = &metav1.LabelSelector{} }, reason: "static-volume"},
+		"volumeName, tethered":         {change: func(r *request) { r.claim.Spec.VolumeName, r.claim.Annotations[fixture.Policy] = "pv", "tether" }, reason: "tethered"},
+		"user code":                    {change: userCode, reason: "not-a-volume-step"},
+		"user code, tethered":          {workflow: policyOnWorkflow("tether"), change: userCode, reason: "tethered"},
 
 		"fixed name":                   {workflow: policyOnWorkflow("tether"), change: func(r *request) { r.name("datasets") }, reason: "shared-name"},
 		"fixed name, tethered":         {change: func(r *request) { r.name("datasets"); r.claim.Annotations[fixture.Policy] = "tether" }, reason: "tethered"},
@@ -89,7 +90,7 @@ func TestAdmissionTable(t *testing.T) {
 		"v2 random name":        {change: func(r *request) { r.driver(random+"-data", fixture.Task("pvc_name_suffix", "-data", true)) }, reason: "tethered"},
 		"v2 fixed UUID":         {change: func(r *request) { r.driver(random, fixture.Task("pvc_name", random, false)) }, reason: "shared-name"},
 		"v2 per-run name":       {change: func(r *request) { r.driver(r.claim.Name, fixture.Task("pvc_name", r.claim.Name, false)) }, reason: "tethered"},
-		"v2 named and cached":   {change: func(r *request) { r.driver(r.claim.Name, fixture.Task("pvc_name", r.claim.Name, true)) }, reason: "cacheable-step"},
+		"v2 named and cached":   {change: func(r *request) { r.driver(r.claim.Name, fixture.Task("pvc_name", r.claim.Name, true)) }, reason: "tethered"},
 		"v1 cache key":          {change: func(r *request) { r.pod.Annotations[fixture.CacheKey] = "abc" }, reason: "cacheable-step"},
 		"v1 cache key in audit": {mode: "audit", change: func(r *request) { r.pod.Annotations[fixture.CacheKey] = "abc" }, reason: "audit", warning: "enforce will turn this step's caching off"},
 
@@ -177,26 +178,6 @@ func TestWorkflowRecreatedUnderItsName_NoClaimGetsAStaleUID(t *testing.T) {
 	second := harness.Create(tn, fixture.Workflow("train"))
 	claim = tn.CreateAs(harness.Create(tn, fixture.VolumePod(second, "data-")), fixture.Claim("data-"))
 	harness.Must(t, harness.Check(claim, "tethered", second))
-}
-
-func TestExecutorUsesASecretToken_ReasonIsNoPodIdentity(t *testing.T) {
-	tn := parallelTenant(t, "enforce")
-	wf := runToEnd(tn, withSecretToken(tn, sequence("run-", fixture.VolumeTemplate("{{workflow.name}}-data"))))
-	tn.Await(wf.Name+"-data", "no-pod-identity")
-}
-
-func withSecretToken(tn *harness.Tenant, wf *wfv1.Workflow) *wfv1.Workflow {
-	secret := &corev1.Secret{ObjectMeta: fixture.Meta(fixture.Account + ".service-account-token"), Type: corev1.SecretTypeServiceAccountToken}
-	secret.Annotations[corev1.ServiceAccountNameKey] = fixture.Account
-	harness.Create(tn, secret)
-	harness.Eventually(tn.T, func() error {
-		if err := cluster.Client.Get(tn.T.Context(), client.ObjectKeyFromObject(secret), secret); len(secret.Data) == 0 {
-			return fmt.Errorf("the Secret has no token (%w)", err)
-		}
-		return nil
-	})
-	wf.Spec.Executor = &wfv1.ExecutorConfig{ServiceAccountName: fixture.Account}
-	return wf
 }
 
 func TestClaimIsNotAPipelines_ItNeverReachesUs(t *testing.T) {

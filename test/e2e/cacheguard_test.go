@@ -3,10 +3,8 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -66,15 +64,9 @@ func (c *v1Cache) remember(tn *harness.Tenant, wf *wfv1.Workflow) {
 
 func installV1Cache(tn *harness.Tenant) *v1Cache {
 	cache := &v1Cache{}
-	server := httptest.NewTLSServer(&admission.Webhook{Handler: cache})
-	tn.T.Cleanup(server.Close)
-	hook := fixture.Webhook(tn.Name, "pods", admissionregistrationv1.WebhookClientConfig{
-		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	addWebhook(tn, "pods", cache, func(hook *admissionregistrationv1.MutatingWebhook) {
+		hook.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{fixture.CacheEnabled: "true"}}
 	})
-	hook.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{fixture.CacheEnabled: "true"}}
-	harness.Must(tn.T, cluster.Client.Create(tn.T.Context(), &admissionregistrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: fixture.Meta("kfp-cache-"), Webhooks: []admissionregistrationv1.MutatingWebhook{hook},
-	}))
 	harness.Eventually(tn.T, func() error {
 		pod := fixture.Pod()
 		pod.Namespace, pod.Labels[fixture.CacheEnabled] = tn.Name, "true"
@@ -87,7 +79,7 @@ func installV1Cache(tn *harness.Tenant) *v1Cache {
 }
 
 // KFP 5867, kale 417.
-func TestV1CacheIsOn_SecondRunGetsAClaimOfItsOwn(t *testing.T) {
+func TestV1CacheIsOn_SecondRunGetsClaimsOfItsOwn(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	cache := installV1Cache(tn)
 	first := runToEnd(tn, submittedByKFP(load(t, v1Pipeline)))
@@ -98,10 +90,9 @@ func TestV1CacheIsOn_SecondRunGetsAClaimOfItsOwn(t *testing.T) {
 
 	second := runToEnd(tn, submittedByKFP(load(t, v1Pipeline)))
 	tn.Await(second.Name+"-scratch", "tethered", second)
-	// The kept claim's step was answered from the cache, which shows that the cache was at work.
-	if model := claimEndingIn(tn, "-model"); len(tn.Claims()) != 2 || model.Name != first.Name+"-model" {
-		t.Errorf("want only the first run's model and the second's scratch, got %s", tn.Kubectl("get", "pvc"))
-	}
+	// Training runs again, so it must not be handed the first run's model to overwrite.
+	tn.Await(first.Name+"-model", "kept")
+	tn.Await(second.Name+"-model", "kept")
 }
 
 func TestGuardMissedTheWorkflow_ClaimStaysForTheRunsThatAreHandedIt(t *testing.T) {
@@ -119,6 +110,12 @@ func TestGuardMissedTheWorkflow_ClaimStaysForTheRunsThatAreHandedIt(t *testing.T
 	cache.remember(tn, first)
 	tn.Collect(first)
 	tn.Await(first.Name+"-scratch", "cacheable-step")
+
+	relabel(tn, "audit")
+	runToEnd(tn, submittedByKFP(load(t, v1Pipeline)))
+	if len(tn.Claims()) != 2 {
+		t.Errorf("want the second run to be handed the first run's claims, got %s", tn.Kubectl("get", "pvc"))
+	}
 }
 
 func TestGuardSeesAMegabyteWorkflow_OnlyThatLabelChanges(t *testing.T) {
@@ -127,6 +124,7 @@ func TestGuardSeesAMegabyteWorkflow_OnlyThatLabelChanges(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			tn := parallelTenant(t, mode)
 			shared, broken := fixture.VolumeTemplate("datasets"), fixture.VolumeTemplate("{{workflow.name}}: [")
+			shared.Name, broken.Name = "shared", "broken"
 			script := wfv1.Template{Name: "script", Script: &wfv1.ScriptTemplate{Source: "x <> é\n" + strings.Repeat("y", 1<<20)}}
 			wf := submittedByKFP(fixture.Workflow("big-", shared, fixture.VolumeTemplate("{{workflow.name}}-data"), broken, script))
 			wf.APIVersion, wf.Kind = "argoproj.io/v1alpha1", "Workflow"

@@ -25,6 +25,7 @@ func TestOurAccountOnClaims(t *testing.T) {
 	tn.Await(shared.Name, "tethered", sharedRun, join(tn, shared.Name))
 	unowned, disowned, theirs := fixture.Claim("unowned"), fixture.Claim("disowned"), fixture.Claim("theirs")
 	unowned.Annotations["note"], disowned.Annotations[fixture.Reason] = "mine", "tethered"
+	unowned.Spec.StorageClassName = new("")
 	theirs.OwnerReferences = append(theirs.OwnerReferences, fixture.OwnerOf(wf))
 	harness.Create(tn, unowned)
 	harness.Create(tn, disowned)
@@ -48,7 +49,7 @@ func TestOurAccountOnClaims(t *testing.T) {
 		"remove an annotation":   {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
 		"set a label":            {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, onlyOurs},
 		"strip the protection":   {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
-		"bind to another volume": {tethered.Name, `{"spec":{"volumeName":"pv"}}`, onlyOurs},
+		"bind to another volume": {"unowned", `{"spec":{"volumeName":"pv"}}`, onlyOurs},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := asServer(t, "patch", "-n", tn.Name, "pvc", row.claim, "--type=merge", "-p", row.patch)

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
@@ -18,11 +16,14 @@ func TestDoctor_FindsEachFaultAndItsFixWorks(t *testing.T) {
 	wantContains(t, mustFail(tn, "", "doctor"), "no MutatingWebhookConfiguration pvc-tether", "fix: install it")
 
 	harness.Must(t, c.Install(t.Context()))
-	wf := fixture.Workflow("immortal")
-	wf.Spec.Executor = &wfv1.ExecutorConfig{ServiceAccountName: "executor"}
+	wf := fixture.Workflow("without-ttl")
+	unplaced := fixture.Claim("unplaced")
+	unplaced.Annotations[fixture.Reason] = "no-pod-identity"
+	harness.Create(tn, unplaced)
 	harness.Create(tn, wf)
 	report := harness.Kubectl(t, c, "tether", "doctor")
 	wantContains(t, report, "2 of 2 replicas ready", "answered a dry run", "no TTL will delete 1 Workflow", "Secret token names no pod", "pipeline-runner lacks the finalizer rule")
+	tn.Delete(unplaced)
 	if claims := harness.Kubectl(t, c, "get", "pvc", "-A", "-o", "name"); claims != "" {
 		t.Errorf("the canary was stored: %s", claims)
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,13 +16,33 @@ func TestExplainTetheredClaim_SaysWhenItGoesAndHowToKeepIt(t *testing.T) {
 	wf, claim := tn.Run()
 	wantContains(t, explained(tn, claim.Name), "has no time limit", "kubectl tether keep -n "+tn.Name+" "+claim.Name, `VolumeOp(..., annotations={"pvc-tether/policy": "keep"})`)
 	tn.Patch(wf, `{"spec":{"ttlStrategy":{"secondsAfterCompletion":60,"secondsAfterFailure":7200}},"status":{"phase":"Failed","finishedAt":"2099-01-01T10:00:00Z"}}`)
-	wantContains(t, explained(tn, "pvc/"+claim.Name), "at 2099-01-01 12:00 UTC")
+	wantContains(t, explained(tn, "pvc/"+claim.Name), "at the latest, by 2099-01-01 12:00 UTC", "Raising the ttlStrategy")
+	tn.Finish(wf, wfv1.WorkflowError)
+	wantContains(t, explained(tn, claim.Name), "by 2099-01-01 10:01 UTC")
+}
+
+func TestKFPRunHasALongTTLOrNone_ItStillGoesAfterADay(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, claim := tn.Run()
+	tn.Patch(wf, `{"metadata":{"labels":{"pipeline/runid":"1234"}},"status":{"phase":"Succeeded","finishedAt":"2099-01-01T10:00:00Z"}}`)
+	for _, row := range []struct{ ttl, expires, doctor string }{
+		{`null`, "2099-01-02T10:00:00Z", "ok       ttl          the shortest TTL in " + tn.Name + " is 24h"},
+		{`{"secondsAfterCompletion":604800}`, "2099-01-02T10:00:00Z", "is 24h"},
+		{`{"secondsAfterCompletion":3600}`, "2099-01-01T11:00:00Z", "warning  ttl          the shortest TTL in " + tn.Name + " is 60m"},
+	} {
+		tn.Patch(wf, `{"spec":{"ttlStrategy":`+row.ttl+`}}`)
+		if got := harness.ReadStatus(t, cluster, "-n", tn.Name).Items[0].Expires.Format(time.RFC3339); got != row.expires {
+			t.Errorf("with the TTL %s, %s expires at %s, want %s", row.ttl, claim.Name, got, row.expires)
+		}
+		report, _ := tether(tn, "", "doctor")
+		wantContains(t, report, row.doctor)
+	}
 }
 
 func TestExplainSharedName_GivesTheSDKLine(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	tn.CreateAs(harness.Create(tn, fixture.VolumePod(harness.Create(tn, fixture.Workflow("run-")), "data")), fixture.Claim("data"))
-	wantContains(t, explained(tn, "data"), "the same in every run", "Never by itself", "pvc_name_suffix")
+	wantContains(t, explained(tn, "data"), "Nothing shows that this name is per-run", "Never by itself", "pvc_name_suffix")
 }
 
 // Koreo's users: nothing happened in their namespace, and nothing said why.
@@ -30,7 +51,7 @@ func TestExplainUnseenClaim_NamesTheMissingOrMistypedLabel(t *testing.T) {
 	_, claim := tn.Run()
 	wantContains(t, explained(tn, claim.Name), "lacks the label pvc-tether/mode", "kubectl label namespace "+tn.Name+" pvc-tether/mode=enforce")
 	tn.Patch(tn.Namespace(), `{"metadata":{"labels":{"pvc-teather/mode":"enforce"}}}`)
-	wantContains(t, explained(tn, claim.Name), "the label pvc-teather/mode does nothing")
+	wantContains(t, explained(tn, claim.Name), `"pvc-teather/mode" is not a key of pvc-tether; did you mean pvc-tether/mode?`)
 	tn.SetMode("true")
 	wantContains(t, explained(tn, claim.Name), `pvc-tether/mode="true" acts as audit`)
 }

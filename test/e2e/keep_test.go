@@ -23,6 +23,8 @@ func TestServerIsUninstalled_KeepAllBacksOut(t *testing.T) {
 	theirs.OwnerReferences = []metav1.OwnerReference{fixture.OwnerOf(firstRun)}
 	harness.Create(first, theirs)
 	harness.Create(first, fixture.Claim("unowned"))
+	// Backing out must also find a claim that has lost its reason.
+	second.Kubectl("annotate", "pvc", secondClaim.Name, fixture.Reason+"-")
 
 	harness.Kubectl(t, c, "delete", "-k", "deploy", "--wait=false")
 	first.Await(firstClaim.Name, "tethered", firstRun)
@@ -42,7 +44,7 @@ func TestKeepFailsForSomeClaims_ItNamesEachAndKeepsTheRest(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	wf, claim := tn.Run()
 	theirs := fixture.Claim("theirs")
-	theirs.OwnerReferences = []metav1.OwnerReference{fixture.OwnerOf(wf)}
+	theirs.OwnerReferences = fixture.StepPod(wf).OwnerReferences
 	harness.Create(tn, theirs)
 
 	wantContains(t, mustFail(tn, "", "keep", "absent", claim.Name, "theirs"),

@@ -37,6 +37,9 @@ func pause(t *testing.T) (resume func()) {
 
 func load(t *testing.T, path string) *wfv1.Workflow {
 	t.Helper()
+	if path == v2Pipeline {
+		return fixture.V2Example("2.16.1").Workflow()
+	}
 	wf, err := cluster.LoadWorkflow(path)
 	harness.Must(t, err)
 	return wf

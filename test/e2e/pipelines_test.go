@@ -17,13 +17,14 @@ import (
 const (
 	argoPipeline = "examples/argo/workflow.yaml"
 	v1Pipeline   = "examples/kfp-v1/pipeline.yaml"
-	v2Pipeline   = "test/e2e/testdata/kfp-v2.yaml"
+	// v2Pipeline stands for fixture.V2Example, as there is no compiler here to make a file of it.
+	v2Pipeline = "examples/kfp-v2"
 )
 
 func claimEndingIn(tn *harness.Tenant, suffix string) *corev1.PersistentVolumeClaim {
 	tn.T.Helper()
 	for _, claim := range tn.Claims() {
-		if strings.HasSuffix(claim.Name, suffix) {
+		if strings.HasSuffix(strings.TrimSuffix(claim.Name, "-keep"), suffix) {
 			return &claim
 		}
 	}
@@ -132,6 +133,19 @@ func TestRecurringRunsShareAClaim_ItSurvivesThemAll(t *testing.T) {
 	for range 2 {
 		tn.Collect(runToEnd(tn, sequence("nightly-", template, useTemplate("nightly-data", "succeed"))))
 		tn.Await("nightly-data", "shared-name")
+	}
+}
+
+// argo submit --name, and argo submit --from cronwf/nightly --name.
+func TestRunOnlyLooksGenerated_ItsNameMakesNoClaimPerRun(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	cron := harness.Create(tn, &wfv1.CronWorkflow{ObjectMeta: fixture.Workflow("nightly").ObjectMeta})
+	submitted, scheduled := fixture.Workflow("train-model"), fixture.Workflow("nightly-test")
+	submitted.GenerateName = "train-"
+	scheduled.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cron, wfv1.SchemeGroupVersion.WithKind("CronWorkflow"))}
+	for _, wf := range []*wfv1.Workflow{submitted, scheduled} {
+		name := harness.Create(tn, wf).Name + "-data"
+		harness.Must(t, harness.Check(tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, name)), fixture.Claim(name)), "shared-name"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -66,5 +67,23 @@ func TestPodCacheIsStale_ControllerDoesNotReleaseOnItsWord(t *testing.T) {
 	tn.Await(sentinel.Name, "kept")
 
 	tn.Annotate(claim, fixture.Policy, "keep")
+	tn.Await(claim.Name, "kept")
+}
+
+func TestRunSaysKeepAndIsDeletedBeforeTheControllerActs_ItsLastStateCounts(t *testing.T) {
+	tn := soleReplica(t)
+	wf, claim := tn.Run()
+	// A second owner keeps the garbage collector off, so that only the controller's memory is tested.
+	tn.Await(claim.Name, "tethered", wf, join(tn, claim.Name))
+	tn.Cluster.Faults.Refuse("/persistentvolumeclaims/" + claim.Name)
+	tn.Annotate(wf, fixture.Policy, "keep")
+	tn.Collect(wf)
+	harness.Eventually(t, func() error {
+		if tn.Cluster.Faults.Hits() < 2 {
+			return errors.New("the controller has not tried twice yet")
+		}
+		return nil
+	})
+	tn.Cluster.Faults.Set(sandbox.Fault{})
 	tn.Await(claim.Name, "kept")
 }

@@ -9,7 +9,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -138,21 +137,6 @@ func TestStatus_NamesFeedKubectlDelete(t *testing.T) {
 	}
 }
 
-// KFP 5046.
-func TestVolumeIsRetained_StatusExplainAndDoctorSaySo(t *testing.T) {
-	tn := parallelTenant(t, "enforce")
-	harness.Must(t, cluster.Client.Create(t.Context(), &storagev1.StorageClass{
-		ObjectMeta: fixture.Meta("retained"), Provisioner: "example.com/disk", ReclaimPolicy: new(corev1.PersistentVolumeReclaimRetain),
-	}))
-	claim := fixture.Claim("data")
-	claim.Spec.StorageClassName = new("retained")
-	harness.Create(tn, claim)
-	wantContains(t, tn.Kubectl("tether", "status"), "DISK", "Retain")
-	wantContains(t, explained(tn, "data"), "the disk stays, and is billed")
-	out, _ := tether(tn, "", "doctor")
-	wantContains(t, out, "Retain classes stay, and are billed, after their claims go: retained")
-}
-
 func TestTenantForgesTerminalCodes_TheyAreEscaped(t *testing.T) {
 	tn := parallelTenant(t, "")
 	claim := fixture.Claim("data")
@@ -213,13 +197,20 @@ func TestServiceWithoutPodsNamesATetheredClaim_StatusAndExplainWarn(t *testing.T
 	wantContains(t, explained(tn, claim.Name), "CronJob report names it but has no pod")
 }
 
-func TestUserMayNotListServices_NoClaimIsCalledLeaked(t *testing.T) {
-	tn := parallelTenant(t, "")
+func TestUserMayNotListServices_NoClaimIsCalledLeakedOrAdopted(t *testing.T) {
+	tn := parallelTenant(t, "audit")
 	harness.Create(tn, fixture.Claim("old-x7k2p-scratch"))
-	tn.Kubectl("create", "role", "reader", "--verb=list", "--resource=persistentvolumeclaims,pods,workflows.argoproj.io")
+	_, audited := tn.Run()
+	tn.SetMode("enforce")
+	tn.Kubectl("create", "role", "reader", "--verb=get,list,patch,delete", "--resource=namespaces,persistentvolumeclaims,pods,workflows.argoproj.io")
 	tn.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
 	harness.Must(t, cluster.AwaitAccess(t.Context(), "reader", authorizationv1.ResourceAttributes{Namespace: tn.Name, Verb: "list", Resource: "pods"}, true))
 	out, err := tether(tn, "", "status", "--as=reader")
 	harness.Must(t, err)
-	wantContains(t, out, "you need permission to list deployments, statefulsets", "unowned   1")
+	wantContains(t, out, "you need permission to list deployments, statefulsets")
+	if strings.Contains(out, "likely-leaked  ") {
+		t.Errorf("a claim is called leaked:\n%s", out)
+	}
+	wantContains(t, mustFail(tn, "", "adopt", audited.Name, "--yes", "--as=reader"), "a service may want it")
+	tn.Await(audited.Name, "audit")
 }

@@ -109,7 +109,7 @@ func (w *Warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, 
 
 // TryAs sends a claim with a pod's token.
 func (tn *Tenant) TryAs(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, warnings rest.WarningHandler, opts metav1.CreateOptions) (*corev1.PersistentVolumeClaim, error) {
-	claims, err := tn.Cluster.ClaimsAs(tn.T.Context(), pod, warnings)
+	claims, err := tn.Cluster.Node.ClaimsAs(tn.T.Context(), pod, warnings)
 	if err != nil {
 		return nil, err
 	}

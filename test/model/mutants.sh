@@ -27,10 +27,10 @@ mutant() {
 }
 
 review=pkg/ownerref/review.go
-mutant 'keep is ignored' $review 's/case u.policies(owners).say(Keep):/case false:/'
+mutant 'keep is ignored' $review 's/policy, service, outliver := u.policy(owners),/policy, service, outliver := Setting{},/'
 mutant 'services are ignored' $review 's/case service.Known():/case false:/'
 mutant 'pods that outlive the run are ignored' $review 's/case outliver.Known():/case false:/'
-mutant 'on-failure is ignored' $review 's/case u.Namespace.KeepsFailedRuns() /case false /'
+mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(owners, u.keepsAfterFailure):/case false:/'
 mutant 'no co-owner is added' $review 's/return Change{Add: newcomers}/return Change{}/'
 mutant 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
 mutant 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'

@@ -1,6 +1,6 @@
 // Package sandbox starts a throw-away Kubernetes control plane on loopback:
 // real etcd, kube-apiserver, kube-controller-manager and Argo workflow-controller,
-// and a stand-in for the node.
+// and stand-ins for the node, a disk provisioner and KFP's driver.
 package sandbox
 
 import (
@@ -31,7 +31,7 @@ import (
 
 // Options vary the cluster. The zero value is a full one, without pvc-tether.
 type Options struct {
-	// NoWorkflowCRD leaves Argo out altogether; NoArgoController, only its controller.
+	// NoWorkflowCRD leaves Argo out altogether; NoArgoController, only its controller. Without that, no claim gets a volume either.
 	NoWorkflowCRD, NoArgoController bool
 	// NoServiceProxy makes the API server dial webhooks itself, so that only ExternalName Services work.
 	NoServiceProxy bool
@@ -80,7 +80,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	silenceLibraries()
 
 	c := &Cluster{Options: opts, Tools: tools, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	for _, step := range []func(context.Context) error{c.startAPIServer, c.installCRDs, c.startControllerManager, c.startArgo, c.startNode} {
+	for _, step := range []func(context.Context) error{c.startAPIServer, c.installCRDs, c.startControllerManager, c.startArgo, c.startStorage, c.startNode} {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, err
@@ -113,7 +113,7 @@ func (c *Cluster) startNode(ctx context.Context) error {
 	c.cleanups = append(c.cleanups, func() { _ = log.Close() })
 	opts := node.Options{
 		Kube: c.Kube, Client: c.Client, API: c.Config, ServerAPI: c.Config,
-		Kubectl: c.Tools.Kubectl, Server: c.Tools.Server, Dir: c.Dir, Log: slog.New(slog.NewTextHandler(log, nil)),
+		ResourceStep: c.Tools.ResourceStep, Server: c.Tools.Server, Dir: c.Dir, Log: slog.New(slog.NewTextHandler(log, nil)),
 	}
 	if c.Faulty {
 		if opts.ServerAPI, err = c.startFaults(); err != nil {

@@ -38,7 +38,7 @@ egressSelections:
 `
 
 var controllers = []string{
-	"garbage-collector-controller", "persistentvolumeclaim-protection-controller", "persistentvolume-binder-controller",
+	"garbage-collector-controller", "persistentvolumeclaim-protection-controller", "persistentvolume-binder-controller", "persistentvolume-protection-controller",
 	"clusterrole-aggregation-controller", "namespace-controller", "serviceaccount-controller", "serviceaccount-token-controller",
 	"deployment-controller", "replicaset-controller", "statefulset-controller",
 }

@@ -49,6 +49,14 @@ func (f *Faults) Set(fault Fault) {
 	}
 }
 
+// Refuse fails the requests whose URL holds part, and leaves the open watches alone.
+func (f *Faults) Refuse(part string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault = Fault{Status: http.StatusInternalServerError, Only: part}
+	f.hits.Store(0)
+}
+
 // Hits counts the requests that have met the current fault.
 func (f *Faults) Hits() int64 { return f.hits.Load() }
 

@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -31,7 +29,10 @@ func (c *Cluster) AddNamespace(ctx context.Context, name, mode string) error {
 	for _, object := range []client.Object{
 		ns,
 		&corev1.ServiceAccount{ObjectMeta: meta},
-		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"persistentvolumeclaims"}, Verbs: []string{"*"}}}},
+		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"persistentvolumeclaims"}, Verbs: []string{"*"}},
+			{APIGroups: []string{"argoproj.io"}, Resources: []string{"workflowtaskresults"}, Verbs: []string{"create", "patch"}},
+		}},
 		fixture.RoleBinding(name, fixture.Account, "Role", fixture.Account),
 	} {
 		if err := c.Client.Create(ctx, object); err != nil {
@@ -76,21 +77,6 @@ func (c *Cluster) AwaitAccess(ctx context.Context, user string, access authoriza
 		}
 		return nil
 	})
-}
-
-// ClaimsAs is a client with the token that a pod would have.
-func (c *Cluster) ClaimsAs(ctx context.Context, pod *corev1.Pod, warnings rest.WarningHandler) (corev1client.PersistentVolumeClaimInterface, error) {
-	token, err := c.Node.Token(ctx, pod)
-	if err != nil {
-		return nil, err
-	}
-	config := rest.AnonymousClientConfig(c.Config)
-	config.BearerToken, config.WarningHandler = token, warnings
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return core.PersistentVolumeClaims(pod.Namespace), nil
 }
 
 // LoadWorkflow reads a Workflow from a path in the checkout.

@@ -10,7 +10,7 @@ import (
 // Tools are the paths of the sandbox's programs, which the Makefile gets and names in the environment.
 type Tools struct {
 	Etcd, APIServer, ControllerManager, Kubectl string
-	Argo, ArgoCRDs                              string
+	Argo, ArgoCRDs, ResourceStep                string
 	// Server and Plugin are the programs under test.
 	Server, Plugin string
 	// Root is the top of the checkout.
@@ -35,6 +35,7 @@ func FindTools() (Tools, error) {
 		Kubectl:           find("KUBE_BIN", "kubectl"),
 		Argo:              find("ARGO_BIN", "workflow-controller"),
 		ArgoCRDs:          filepath.Dir(find("ARGO_CRDS", "argoproj.io_workflows.yaml")),
+		ResourceStep:      find("ARGO_EXECUTOR", "resource-step"),
 		Server:            find("TETHER_BIN", "pvc-tether"),
 		Plugin:            find("TETHER_BIN", "kubectl-tether"),
 	}

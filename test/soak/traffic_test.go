@@ -124,7 +124,7 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 	// Names are fixed, so that a request can be repeated after an outage, and look generated.
 	newWorkflow := func(prefix string) (*wfv1.Workflow, error) {
 		wf := fixture.Workflow(prefix)
-		wf.Name = fmt.Sprintf("%s%05d", prefix, n)
+		wf.Name = prefix + strings.NewReplacer("0", "b", "1", "c", "3", "d").Replace(fmt.Sprintf("%05d", n))
 		return wf, ensure(ctx, tn, wf)
 	}
 	wf, err := newWorkflow("run-")
@@ -171,7 +171,7 @@ func (tr *traffic) create(ctx context.Context, tn tenant, step *corev1.Pod, clai
 	}
 	var claims corev1client.PersistentVolumeClaimInterface
 	if err := sandbox.Until(ctx, func() (err error) {
-		claims, err = tn.Cluster.ClaimsAs(ctx, step, rest.NoWarnings{})
+		claims, err = tn.Cluster.Node.ClaimsAs(ctx, step, rest.NoWarnings{})
 		return err
 	}); err != nil {
 		return err

@@ -33,9 +33,10 @@ export KUBE_BIN
 export ETCD_BIN ?= $(if $(wildcard $(KUBE_BIN)/etcd),$(KUBE_BIN),$(CACHE)/etcd-$(ETCD_VERSION))
 export ARGO_BIN ?= $(if $(wildcard $(KUBE_BIN)/workflow-controller),$(KUBE_BIN),$(ARGO3))
 export ARGO_CRDS ?= $(ARGO3)/crds
+export ARGO_EXECUTOR ?= $(ARGO3)
 
 SANDBOX_TOOLS = $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl) \
-	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_CRDS)/argoproj.io_workflows.yaml
+	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_EXECUTOR)/resource-step $(ARGO_CRDS)/argoproj.io_workflows.yaml
 
 ifeq ($(filter $(CACHE)/%,$(KUBE_BIN)),)
 $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
@@ -75,6 +76,9 @@ $(ARGO4)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v4
 
 $(ARGO3)/workflow-controller $(ARGO4)/workflow-controller:
 	$(call from-source,$(ARGO_TOOL),$(ARGO_MODULE)/cmd/workflow-controller,up to 5 minutes)
+
+$(ARGO3)/resource-step: $(TOOLS)/argo/resource-step/main.go
+	$(call from-source,argo,./resource-step,up to 4 minutes,-ldflags '-s -w')
 
 $(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yaml:
 	@mkdir -p '$(@D)'

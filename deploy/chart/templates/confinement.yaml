@@ -36,9 +36,13 @@ spec:
       expression: variables.oldOwners.filter(o, !(o in variables.owners))
     - name: wasTethered
       expression: variables.oldAnnotations[?'pvc-tether/reason'].orValue('') == 'tethered'
+    - name: saysKeep
+      expression: >-
+        [variables.oldAnnotations, oldObject.metadata.?labels.orValue({})].exists(entries,
+        entries[?'pvc-tether/policy'].orValue('').trim().lowerAscii() == 'keep')
     - name: ourOldOwners
       expression: >-
-        variables.oldOwners.filter(o, variables.wasTethered &&
+        variables.oldOwners.filter(o, (variables.wasTethered || variables.saysKeep) &&
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false))
   validations:
     - message: pvc-tether may not delete claims
@@ -57,7 +61,7 @@ spec:
     - message: pvc-tether may add only Workflows as owners, and only beside those it has
       expression: >-
         variables.deleting || size(variables.added) == 0 ||
-        (size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
+        (variables.wasTethered && size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false)))
     # Removing some would let it add a dead owner and then take the live one away.
     - message: pvc-tether may remove only its own owner references, and all at once

@@ -30,7 +30,7 @@ func (n *Node) launch(ctx context.Context, r *Replica) error {
 	if err := n.projectSecrets(ctx, pod); err != nil {
 		return err
 	}
-	env, err := environment(pod)
+	env, err := environment(pod, container)
 	if err != nil {
 		return err
 	}
@@ -57,14 +57,14 @@ func (n *Node) launch(ctx context.Context, r *Replica) error {
 	return err
 }
 
-func environment(pod *corev1.Pod) ([]string, error) {
-	container := pod.Spec.Containers[0]
+func environment(pod *corev1.Pod, container corev1.Container) ([]string, error) {
+	fields := map[string]string{"metadata.namespace": pod.Namespace, "metadata.name": pod.Name, "metadata.uid": string(pod.UID)}
 	var env []string
 	for _, e := range container.Env {
 		switch from := e.ValueFrom; {
 		case from == nil:
-		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
-			e.Value = pod.Namespace
+		case from.FieldRef != nil && fields[from.FieldRef.FieldPath] != "":
+			e.Value = fields[from.FieldRef.FieldPath]
 		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
 			e.Value = strconv.FormatInt(container.Resources.Limits.Memory().Value(), 10)
 		default:

@@ -1,6 +1,6 @@
-// Package node is the sandbox's one stand-in. It plays scheduler, kubelet and
-// kube-proxy without containers: it binds pods, makes the API requests that
-// volume steps would make, and runs pvc-tether's pods as local processes.
+// Package node stands in for a node. It plays scheduler, kubelet and
+// kube-proxy without containers: it binds pods, runs resource steps and
+// pvc-tether's pods as local processes, and hands KFP's driver pods to package kfp.
 package node
 
 import (
@@ -22,6 +22,8 @@ import (
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/sandbox/kfp"
 )
 
 const (
@@ -42,8 +44,8 @@ type Options struct {
 	Client client.Client
 	// API is where steps find the API server, and ServerAPI where pvc-tether does. Neither holds credentials.
 	API, ServerAPI *rest.Config
-	// Kubectl and Server are the programs that run resource steps and pvc-tether.
-	Kubectl, Server string
+	// ResourceStep and Server are the programs that run resource steps and pvc-tether.
+	ResourceStep, Server string
 	// Dir takes logs and scratch files.
 	Dir string
 	Log *slog.Logger
@@ -55,6 +57,7 @@ type Node struct {
 	pods     corev1listers.PodLister
 	services corev1listers.ServiceLister
 	running  sync.WaitGroup
+	kfp      kfp.Backend
 
 	mu       sync.Mutex
 	stops    map[types.UID]context.CancelFunc
@@ -127,7 +130,7 @@ func (n *Node) live(ctx, life context.Context, pod *corev1.Pod) {
 	_ = retry(ctx, func() error { return n.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, now) })
 }
 
-// schedule leaves a pod Pending for as long as a claim that it mounts is missing, as the scheduler does.
+// schedule leaves a pod Pending for as long as a claim that it mounts is missing or unbound, as the scheduler does.
 func (n *Node) schedule(ctx context.Context, pod *corev1.Pod) error {
 	if pod.Spec.NodeName != "" {
 		return nil
@@ -138,7 +141,7 @@ func (n *Node) schedule(ctx context.Context, pod *corev1.Pod) error {
 				return false
 			}
 			claim, err := n.Kube.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, v.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
-			return err != nil || claim.DeletionTimestamp != nil
+			return err != nil || claim.DeletionTimestamp != nil || claim.Spec.StorageClassName != nil && claim.Status.Phase != corev1.ClaimBound
 		})
 	})
 	if err != nil {

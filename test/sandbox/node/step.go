@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/sandbox/kfp"
 )
 
 const (
@@ -27,7 +29,7 @@ func (n *Node) runStep(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	isStep := pod.Labels[workflowLabel] != ""
-	var outputs wfv1.Outputs
+	var outputs *wfv1.Outputs
 	var failure error
 	outcome := "run"
 	if isStep {
@@ -35,7 +37,7 @@ func (n *Node) runStep(ctx context.Context, pod *corev1.Pod) error {
 		outcome = "succeed"
 	}
 	failure = cmp.Or(failure, n.awaitOutcome(ctx, pod, outcome))
-	if isStep {
+	if outputs != nil {
 		if err := n.reportOutputs(ctx, pod, outputs); err != nil {
 			return err
 		}
@@ -59,27 +61,24 @@ func (n *Node) awaitOutcome(ctx context.Context, pod *corev1.Pod, fallback strin
 	return err
 }
 
-// execute does whatever of a step's work reaches the API server.
-func (n *Node) execute(ctx context.Context, pod *corev1.Pod) (wfv1.Outputs, error) {
-	var outputs wfv1.Outputs
+// execute does whatever of a step's work reaches the API server. The outputs are nil if the step has reported its own.
+func (n *Node) execute(ctx context.Context, pod *corev1.Pod) (*wfv1.Outputs, error) {
+	outputs := &wfv1.Outputs{}
 	if cached, ok := pod.Annotations[CachedOutputsAnnotation]; ok {
-		return outputs, json.Unmarshal([]byte(cached), &outputs)
+		return outputs, json.Unmarshal([]byte(cached), outputs)
 	}
 	template, err := templateOf(pod)
-	if err != nil {
-		return outputs, err
-	}
-	if err := n.awaitRecord(ctx, pod); err != nil {
-		return outputs, err
+	if err == nil {
+		err = n.awaitRecord(ctx, pod)
 	}
 	switch {
+	case err != nil:
 	case template.Resource != nil:
-		return n.runResourceStep(ctx, pod, template)
-	case template.Container != nil && isCreatePVC(template.Container.Args):
-		return n.runCreatePVC(ctx, pod, template)
-	default:
-		return outputs, nil
+		return nil, n.runResourceStep(ctx, pod)
+	case kfp.IsDriver(template.Container):
+		*outputs, err = n.runDriver(ctx, pod, template)
 	}
+	return outputs, err
 }
 
 // awaitRecord waits until Argo has stored the step in its Workflow. A real container takes longer than that to start.
@@ -104,7 +103,7 @@ func templateOf(pod *corev1.Pod) (*wfv1.Template, error) {
 }
 
 // reportOutputs writes the WorkflowTaskResult that Argo expects from its executor.
-func (n *Node) reportOutputs(ctx context.Context, pod *corev1.Pod, outputs wfv1.Outputs) error {
+func (n *Node) reportOutputs(ctx context.Context, pod *corev1.Pod, outputs *wfv1.Outputs) error {
 	owner := *metav1.GetControllerOf(pod)
 	owner.Controller, owner.BlockOwnerDeletion = nil, nil
 	result := &wfv1.WorkflowTaskResult{
@@ -112,7 +111,7 @@ func (n *Node) reportOutputs(ctx context.Context, pod *corev1.Pod, outputs wfv1.
 			Namespace: pod.Namespace, Name: pod.Annotations[nodeIDAnnotation], OwnerReferences: []metav1.OwnerReference{owner},
 			Labels: map[string]string{workflowLabel: owner.Name, "workflows.argoproj.io/report-outputs-completed": "true"},
 		},
-		NodeResult: wfv1.NodeResult{Outputs: &outputs},
+		NodeResult: wfv1.NodeResult{Outputs: outputs},
 	}
 	return retry(ctx, func() error { return client.IgnoreAlreadyExists(n.Client.Create(ctx, result)) })
 }

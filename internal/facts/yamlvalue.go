@@ -1,0 +1,75 @@
+package facts
+
+import "go.yaml.in/yaml/v3"
+
+// yamlValue picks fields out of parsed YAML as kubectl would see them: of a repeated key, the last wins.
+//
+// The library's own decoding will not do for a tenant's text. It refuses repeated keys with an error for each
+// pair, so that 4 KB takes 200 MiB, and going by way of JSON as kubectl does expands every alias.
+type yamlValue struct{ node *yaml.Node }
+
+func (v yamlValue) resolved() *yaml.Node {
+	if v.node != nil && v.node.Kind == yaml.AliasNode {
+		return v.node.Alias
+	}
+	return v.node
+}
+
+// present is false for a missing field and for null.
+func (v yamlValue) present() bool { return v.node != nil && v.resolved().ShortTag() != "!!null" }
+
+func (v yamlValue) text() string {
+	if !v.present() {
+		return ""
+	}
+	return v.resolved().Value
+}
+
+func (v yamlValue) list() []yamlValue {
+	var items []yamlValue
+	if v.present() && v.resolved().Kind == yaml.SequenceNode {
+		for _, item := range v.resolved().Content {
+			items = append(items, yamlValue{item})
+		}
+	}
+	return items
+}
+
+func (v yamlValue) field(name string) (found yamlValue) {
+	v.entries(map[*yaml.Node]bool{}, func(key string, value yamlValue) {
+		if key == name {
+			found = value
+		}
+	})
+	return found
+}
+
+func (v yamlValue) texts() map[string]string {
+	texts := map[string]string{}
+	v.entries(map[*yaml.Node]bool{}, func(key string, value yamlValue) { texts[key] = value.text() })
+	return texts
+}
+
+// entries visits a map's entries in order, those merged in with "<<" included. It enters no map twice.
+func (v yamlValue) entries(seen map[*yaml.Node]bool, visit func(string, yamlValue)) {
+	node := v.resolved()
+	if node == nil || seen[node] {
+		return
+	}
+	seen[node] = true
+	if node.Kind != yaml.MappingNode {
+		return
+	}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key, value := node.Content[i], yamlValue{node.Content[i+1]}
+		if key.Tag != "!!merge" {
+			visit(key.Value, value)
+			continue
+		}
+		// Of several merged maps the first wins, so it comes last.
+		for merged := value.node.Content; value.node.Kind == yaml.SequenceNode && len(merged) > 0; merged = merged[:len(merged)-1] {
+			yamlValue{merged[len(merged)-1]}.entries(seen, visit)
+		}
+		value.entries(seen, visit)
+	}
+}

@@ -1,0 +1,52 @@
+package ownerref
+
+import (
+	"strings"
+	"testing"
+)
+
+type entries = map[string]string
+
+func TestReadSettings_Policy(t *testing.T) {
+	const policy = PolicyAnnotation
+	for name, row := range map[string]struct {
+		place               Place
+		labels, annotations entries
+		// want is keep, tether, "" for none, or part of a warning.
+		want string
+	}{
+		"none":                        {OnClaim, entries{"app.kubernetes.io/name": "pvc-tether", "pv.kubernetes.io/bind-completed": "yes"}, entries{ReasonAnnotation: "kept"}, ""},
+		"label":                       {OnClaim, entries{policy: "Tether"}, nil, Tether},
+		"keep beats tether":           {OnStep, entries{policy: "tether"}, entries{policy: " KEEP\r\n"}, Keep},
+		"a typo beats tether":         {OnStep, entries{policy: "kepp"}, entries{policy: "tether"}, `"kepp" leaves the claim unowned`},
+		"keep beats a mistyped key":   {OnClaim, nil, entries{policy: "keep", "pvc-tether/polcy": "x"}, Keep},
+		"a mistyped key beats tether": {OnClaim, nil, entries{policy: "tether", "pvc-tether/polcy": "tether"}, "did you mean pvc-tether/policy?"},
+		"a value as the key":          {OnWorkflow, entries{"pvc-tether/keep": "true"}, nil, "did you mean pvc-tether/policy?"},
+		"a domain":                    {OnClaim, nil, entries{"pvc-tether.io/policy": "keep"}, "did you mean pvc-tether/policy?"},
+		"capitals":                    {OnClaim, nil, entries{"PVC-Tether/Policy": "keep"}, "did you mean pvc-tether/policy?"},
+		"a mistyped prefix":           {OnClaim, nil, entries{"pvc-teather/policy": "keep"}, "did you mean pvc-tether/policy?"},
+		"no slash":                    {OnWorkflow, nil, entries{"pvc_tether_onfailure": "keep"}, "did you mean pvc-tether/on-failure?"},
+		"misplaced":                   {OnClaim, nil, entries{OnFailureAnnotation: "keep"}, "works only on a Workflow or Namespace"},
+		"misplaced, asking to delete": {OnWorkflow, entries{ModeLabel: "enforce"}, nil, ""},
+		"mistyped on a Namespace":     {OnNamespace, nil, entries{"pvc-tether/polcy": "keep"}, "did you mean pvc-tether/policy?"},
+		"a Namespace's mistyped mode": {OnNamespace, entries{"pvc-tether/mod": "enforce"}, nil, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := ReadSettings(row.place, row.labels, row.annotations).Policy
+			switch warning := policyKey.warning(got); row.want {
+			case "":
+				if got.Set {
+					t.Errorf("got %+v", got)
+				}
+			case Keep, Tether:
+				if !got.Is(row.want) {
+					t.Errorf("got %+v", got)
+				}
+			default:
+				if !got.Spares() || !strings.Contains(warning, row.want) {
+					t.Errorf("got %+v, with the warning %q", got, warning)
+				}
+			}
+		})
+	}
+}
