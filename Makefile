@@ -74,7 +74,7 @@ bench: tools build ## Measure latency, throughput and memory on Linux; BENCH pic
 .PHONY: fuzz
 fuzz: ## Run each fuzz target for FUZZTIME
 	@echo '==> The first instrumented build takes about 4 minutes on 2 cores'
-	@for package in ./pkg/mutate ./internal/facts; do for target in $$(go test -list='^Fuzz' $$package | grep '^Fuzz'); do \
+	@for package in ./pkg/mutate ./internal/kube/facts; do for target in $$(go test -list='^Fuzz' $$package | grep '^Fuzz'); do \
 		echo "==> $$target"; go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x $$package || exit; done; done
 
 # compat,KUBE_BIN,ARGO DIRECTORY,on|off

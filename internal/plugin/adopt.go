@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/pvc-tether/pvc-tether/internal/adopt"
-	"github.com/pvc-tether/pvc-tether/internal/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/cluster"
-	"github.com/pvc-tether/pvc-tether/internal/display"
-	"github.com/pvc-tether/pvc-tether/internal/explain"
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/explain"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pvc-tether/pvc-tether/internal/display"
-	"github.com/pvc-tether/pvc-tether/internal/doctor"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/doctor"
 )
 
 // doctorReport is the JSON of doctor. Its field names are a promise; its sentences are not.

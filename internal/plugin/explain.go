@@ -9,9 +9,9 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
-	"github.com/pvc-tether/pvc-tether/internal/display"
-	"github.com/pvc-tether/pvc-tether/internal/explain"
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/explain"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 // explainReport is the JSON of explain. Its field names are a promise; its sentences are not.

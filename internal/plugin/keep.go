@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/pvc-tether/pvc-tether/internal/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/display"
-	"github.com/pvc-tether/pvc-tether/internal/facts"
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 

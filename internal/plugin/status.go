@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pvc-tether/pvc-tether/internal/display"
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 const leakCaveat = `"likely-leaked" is a guess from the claim's name and from what is missing. Check before you delete.`

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/pvc-tether/pvc-tether/internal/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pvc-tether/pvc-tether/internal/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 )
 
 type column struct {

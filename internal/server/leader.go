@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/pvc-tether/pvc-tether/internal/controller"
-	"github.com/pvc-tether/pvc-tether/internal/install"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/server/controller"
 )
 
 // The timings of Kubernetes' own controllers, with a quicker retry for a short gap between leaders.

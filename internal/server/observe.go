@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pvc-tether/pvc-tether/internal/certs"
+	"github.com/pvc-tether/pvc-tether/internal/server/certs"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 )
 

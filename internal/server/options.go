@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/pvc-tether/pvc-tether/internal/install"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 )
 
 // options are the server's flags.

@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/pvc-tether/pvc-tether/internal/argo"
-	"github.com/pvc-tether/pvc-tether/internal/certs"
-	"github.com/pvc-tether/pvc-tether/internal/cluster"
-	"github.com/pvc-tether/pvc-tether/internal/controller"
-	"github.com/pvc-tether/pvc-tether/internal/install"
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
+	"github.com/pvc-tether/pvc-tether/internal/server/certs"
+	"github.com/pvc-tether/pvc-tether/internal/server/controller"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 	"github.com/pvc-tether/pvc-tether/pkg/mutate"
 )

@@ -13,7 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/pvc-tether/pvc-tether/internal/jsonsize"
+	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/pvc-tether/pvc-tether/internal/argo"
-	"github.com/pvc-tether/pvc-tether/internal/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 

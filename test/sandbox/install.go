@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pvc-tether/pvc-tether/internal/install"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )

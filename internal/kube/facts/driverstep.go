@@ -1,0 +1,133 @@
+package facts
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// driverTask is part of KFP's PipelineTaskSpec.
+type driverTask struct {
+	CachingOptions struct {
+		EnableCache bool `json:"enableCache"`
+	} `json:"cachingOptions"`
+	Inputs struct {
+		Parameters struct {
+			Name   *driverInput `json:"pvc_name"`
+			Suffix *driverInput `json:"pvc_name_suffix"`
+		} `json:"parameters"`
+	} `json:"inputs"`
+}
+
+type driverInput struct {
+	RuntimeValue *struct {
+		Constant string `json:"constant"`
+	} `json:"runtimeValue"`
+	Parameter string `json:"componentInputParameter"`
+}
+
+// isEmpty reports whether the input is sure to be empty.
+func (in *driverInput) isEmpty() bool {
+	return in == nil || in.RuntimeValue != nil && in.RuntimeValue.Constant == ""
+}
+
+// constant is "" where the value is only known at run time.
+func (in *driverInput) constant() string {
+	if in == nil || in.RuntimeValue == nil || strings.Contains(in.RuntimeValue.Constant, "{{") {
+		return ""
+	}
+	return in.RuntimeValue.Constant
+}
+
+// parameter names the pipeline parameter that the input comes from, if any. KFP adds a prefix inside a loop or condition.
+func (in *driverInput) parameter() string {
+	if in == nil {
+		return ""
+	}
+	return strings.TrimPrefix(in.Parameter, "pipelinechannel--")
+}
+
+// driverArgs are flags of a KFP v2 container driver.
+type driverArgs struct {
+	container, task, kubernetesConfig string
+	cacheDisabled                     bool
+}
+
+// readDriver makes a step of a CreatePVC driver, and leaves any other as it is.
+func readDriver(args driverArgs, out *ownerref.Pod) {
+	if !strings.Contains(args.container, createPVCImage) {
+		return
+	}
+	var container struct {
+		Image string `json:"image"`
+	}
+	if json.Unmarshal([]byte(args.container), &container) != nil || container.Image != createPVCImage {
+		return
+	}
+	// A CreatePVC task has no pod but its driver's, and KFP does not put the task's pod metadata on that.
+	var config struct {
+		PodMetadata wfv1.Metadata `json:"podMetadata"`
+	}
+	if json.Unmarshal([]byte(args.kubernetesConfig), &config) == nil {
+		out.Policy = ownerref.Strictest(out.Policy, stepPolicy(config.PodMetadata.Labels, config.PodMetadata.Annotations))
+	}
+	out.Step = driverStep(args.task)
+	out.Step.Cacheable = out.Step.Cacheable && !args.cacheDisabled
+}
+
+func driverStep(taskJSON string) *ownerref.Step {
+	var task *driverTask
+	if json.Unmarshal([]byte(taskJSON), &task) != nil || task == nil {
+		// Assume the worst of a task that cannot be read.
+		return &ownerref.Step{Driver: true, Cacheable: true}
+	}
+	name, suffix := task.Inputs.Parameters.Name, task.Inputs.Parameters.Suffix
+	// The driver refuses a name beside a suffix, so if it makes a claim at all, the name was empty.
+	if name.isEmpty() || suffix.constant() != "" {
+		return &ownerref.Step{Driver: true, RandomName: true, Attempt: &ownerref.Attempt{Suffix: suffix.constant()}}
+	}
+	return &ownerref.Step{
+		Driver: true, Cacheable: task.CachingOptions.EnableCache, Attempt: &ownerref.Attempt{Name: name.constant()},
+		NameParameter: name.parameter(), SuffixParameter: suffix.parameter(),
+	}
+}
+
+// givenParameters says which of a KFP v2 pipeline's parameters are not empty. It is nil unless a task takes a pvc_name.
+func givenParameters(calls []*argo.Call) map[string]bool {
+	if !slices.ContainsFunc(calls, func(c *argo.Call) bool { return strings.Contains(c.Arguments.Get("task"), `"pvc_name"`) }) {
+		return nil
+	}
+	given := map[string]bool{}
+	for _, c := range calls {
+		var config struct {
+			Values map[string]json.RawMessage `json:"parameterValues"`
+		}
+		if text := c.Arguments.Get("runtime-config"); text != "" && json.Unmarshal([]byte(text), &config) == nil {
+			for name, value := range config.Values {
+				given[name] = string(value) != `""` && string(value) != "null"
+			}
+		}
+	}
+	// No input has this name, and a step that takes no parameter must not find one under it.
+	delete(given, "")
+	return given
+}
+
+// flagValue reads "--name value" or "--name=value". The last one wins, as in the driver.
+func flagValue(argv []string, name string) string {
+	var value string
+	for i, arg := range argv {
+		rest, ok := strings.CutPrefix(arg, "--"+name)
+		if ok && rest == "" && i+1 < len(argv) {
+			value = argv[i+1]
+		} else if ok && strings.HasPrefix(rest, "=") {
+			value = rest[1:]
+		}
+	}
+	return value
+}

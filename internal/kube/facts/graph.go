@@ -1,0 +1,130 @@
+package facts
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// maxWork caps the small steps, each about a microsecond, that reading one Workflow may take.
+const maxWork = 200_000
+
+// graph is a Workflow's templates, and which calls which.
+type graph struct {
+	wf        *argo.Workflow
+	templates []*argo.Template
+	calls     []*argo.Call
+	callers   map[*argo.Template][]caller
+	callees   map[*argo.Template][]*argo.Template
+	// computed holds the templates that pick a callee by an expression, which could be any.
+	computed  map[*argo.Template]bool
+	arguments map[string]string
+	// partial is set when a template that is referred to is not in the Workflow.
+	partial bool
+
+	// podPolicy and podCached come from spec.podMetadata, which is read once however many templates there are.
+	podPolicy   ownerref.Setting
+	podCached   bool
+	work, depth int
+}
+
+type caller struct {
+	template *argo.Template
+	call     *argo.Call
+}
+
+func newGraph(wf *argo.Workflow) *graph {
+	g := &graph{
+		wf: wf, templates: wf.AllTemplates(), arguments: map[string]string{}, computed: map[*argo.Template]bool{},
+		callers: map[*argo.Template][]caller{}, callees: map[*argo.Template][]*argo.Template{},
+		partial: wf.TooDense || wf.Spec.WorkflowTemplateRef != nil && len(wf.Status.StoredSpec.Templates) == 0,
+	}
+	for _, spec := range []*argo.Spec{&wf.Status.StoredSpec, &wf.Spec} {
+		g.podPolicy = ownerref.Strictest(g.podPolicy, stepPolicy(spec.PodMetadata.Labels, spec.PodMetadata.Annotations))
+		g.podCached = g.podCached || spec.PodMetadata.Labels[CacheEnabledLabel] == "true"
+		for _, parameter := range spec.Arguments.Parameters {
+			if parameter.Value != nil {
+				g.arguments[parameter.Name] = *parameter.Value
+			}
+		}
+	}
+	byKey := map[string]*argo.Template{}
+	for _, t := range slices.Backward(g.templates) {
+		byKey[t.Key()] = t
+	}
+	for _, t := range g.templates {
+		for _, call := range t.Calls() {
+			g.link(t, call, byKey)
+		}
+	}
+	return g
+}
+
+func (g *graph) link(t *argo.Template, call *argo.Call, byKey map[string]*argo.Template) {
+	g.calls = append(g.calls, call)
+	callee := call.Inline
+	if callee == nil {
+		key := call.Callee(t)
+		callee, g.computed[t] = byKey[key], g.computed[t] || strings.Contains(key, "{{")
+	}
+	if callee == nil {
+		g.partial = g.partial || call.TemplateRef != nil || t.Scope != ""
+		return
+	}
+	g.callers[callee], g.callees[t] = append(g.callers[callee], caller{t, call}), append(g.callees[t], callee)
+}
+
+// spend reports whether there is work left to do n more steps.
+func (g *graph) spend(n int) bool {
+	g.work += n
+	return g.work <= maxWork
+}
+
+// memoized names the templates that Argo's cache can answer for: those with memoize, and all that they lead to.
+func (g *graph) memoized() map[string]bool {
+	names := map[string]bool{}
+	var queue []*argo.Template
+	for _, t := range g.templates {
+		if g.partial {
+			names[t.Name] = false
+		}
+		if t.Memoize != nil {
+			queue = append(queue, t)
+		}
+	}
+	for reached := map[*argo.Template]bool{}; len(queue) > 0; queue = queue[1:] {
+		if t := queue[0]; !reached[t] {
+			reached[t], names[t.Name] = true, true
+			queue = append(queue, g.callees[t]...)
+			if g.computed[t] {
+				names[ownerref.OtherPlaceholder] = true
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return names
+}
+
+// policyOf is the policy that a template's pod will carry.
+func (g *graph) policyOf(t *argo.Template) ownerref.Setting {
+	return ownerref.Strictest(g.podPolicy, stepPolicy(t.Metadata.Labels, t.Metadata.Annotations))
+}
+
+// isCached reports whether KFP's v1 cache will remember a template's pod.
+func (g *graph) isCached(t *argo.Template) bool {
+	label, set := t.Metadata.Labels[CacheEnabledLabel]
+	return (label == "true" || !set && g.podCached) && !neverReused(t.Metadata.Annotations)
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

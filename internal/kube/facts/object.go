@@ -1,0 +1,78 @@
+// Package facts boils Kubernetes, Argo and KFP objects down to what the rules
+// in ownerref need. It knows their formats and decides nothing.
+package facts
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Namespace reads a namespace's settings.
+func Namespace(ns *corev1.Namespace) ownerref.Namespace {
+	settings := ownerref.ReadSettings(ownerref.OnNamespace, ns.Labels, ns.Annotations)
+	return ownerref.Namespace{Label: settings.Mode, OnFailure: settings.OnFailure, Policy: settings.Policy}
+}
+
+// Claim reads a claim.
+func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
+	return ownerref.Claim{
+		Identity:        ownerref.Identity{Name: pvc.Name, UID: pvc.UID},
+		Namespace:       pvc.Namespace,
+		ResourceVersion: pvc.ResourceVersion,
+		GenerateName:    pvc.GenerateName,
+		Created:         pvc.CreationTimestamp.Time,
+		Policy:          ownerref.ReadSettings(ownerref.OnClaim, pvc.Labels, pvc.Annotations).Policy,
+		Owners:          pvc.OwnerReferences,
+		Static:          isStatic(pvc),
+		Terminating:     pvc.DeletionTimestamp != nil,
+		Reason:          ownerref.Reason(pvc.Annotations[ownerref.ReasonAnnotation]),
+		Creator:         parseIdentity(pvc.Annotations[ownerref.WorkflowAnnotation]),
+		CoOwners:        parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation]),
+		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
+	}
+}
+
+// isStatic reports whether a claim asks for a volume that exists already. An empty class rules out provisioning one.
+func isStatic(pvc *corev1.PersistentVolumeClaim) bool {
+	class := pvc.Spec.StorageClassName
+	if legacy, set := pvc.Annotations[corev1.BetaStorageClassAnnotation]; set {
+		class = &legacy
+	}
+	return pvc.Spec.Selector != nil || class != nil && *class == "" || pvc.Spec.VolumeName != "" && !boundByController(pvc)
+}
+
+// boundByController reports whether Kubernetes filled in spec.volumeName, as it
+// does for every claim that it binds. On a claim that does not exist yet, the
+// annotation was copied from another.
+func boundByController(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc.ResourceVersion != "" && metav1.HasAnnotation(pvc.ObjectMeta, "pv.kubernetes.io/bound-by-controller")
+}
+
+func stepPolicy(labels, annotations map[string]string) ownerref.Setting {
+	return ownerref.ReadSettings(ownerref.OnStep, labels, annotations).Policy
+}
+
+func parseIdentity(value string) ownerref.Identity {
+	name, uid, _ := strings.Cut(value, "/")
+	if name == "" || uid == "" {
+		return ownerref.Identity{}
+	}
+	return ownerref.Identity{Name: name, UID: types.UID(uid)}
+}
+
+func parseUIDs(value string) []types.UID {
+	var uids []types.UID
+	for uid := range strings.SplitSeq(value, ",") {
+		if uid != "" {
+			uids = append(uids, types.UID(uid))
+		}
+	}
+	return uids
+}

@@ -1,0 +1,93 @@
+package facts
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// mainContainer is Argo's name for the container that does a step's work.
+const mainContainer = "main"
+
+// Pod reads a pod.
+func Pod(pod *corev1.Pod) ownerref.Pod {
+	out := ownerref.Pod{
+		Identity: ownerref.Identity{Name: pod.Name, UID: pod.UID},
+		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			out.Claims = append(out.Claims, source.ClaimName)
+		}
+	}
+	slices.Sort(out.Claims)
+	out.Claims = slices.Compact(out.Claims)
+	switch controller := metav1.GetControllerOfNoCopy(pod); {
+	case controller == nil:
+	case ownerref.IsWorkflow(*controller):
+		out.Workflow = ownerref.Identity{Name: controller.Name, UID: controller.UID}
+		out.Policy = stepPolicy(pod.Labels, pod.Annotations)
+		out.HasCacheKey = metav1.HasAnnotation(pod.ObjectMeta, cacheKeyAnnotation) && !neverReused(pod.Annotations)
+		readStep(pod, &out)
+	default:
+		out.Service = isService(controller)
+	}
+	return out
+}
+
+func isService(controller *metav1.OwnerReference) bool {
+	switch controller.APIVersion + " " + controller.Kind {
+	case "apps/v1 ReplicaSet", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "v1 ReplicationController":
+		return true
+	default:
+		return false
+	}
+}
+
+// readStep adds what kind of step an Argo pod runs.
+func readStep(pod *corev1.Pod, out *ownerref.Pod) {
+	template := []byte(resolvedTemplate(pod))
+	out.Template = ownerref.OtherPlaceholder
+	if head, err := argo.Parse[argo.TemplateHead](template); err == nil {
+		out.Template, out.Memoized = head.Name, head.Memoize != nil
+	}
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == mainContainer })
+	if i < 0 {
+		return
+	}
+	argv := slices.Concat(pod.Spec.Containers[i].Command, pod.Spec.Containers[i].Args)
+	if action, ok := resourceAction(argv); ok {
+		readResourceStep(pod, template, action, out)
+	} else if flagValue(argv, "type") == "CONTAINER" {
+		readDriver(driverArgs{
+			container: flagValue(argv, "container"), task: flagValue(argv, "task"), kubernetesConfig: flagValue(argv, "kubernetes_config"),
+			cacheDisabled: slices.Contains(argv, "--cache_disabled") || slices.Contains(argv, "--cache_disabled=true"),
+		}, out)
+	}
+	dateAttempt(out.Step, pod.CreationTimestamp.Time, endOfMain(pod), pod.Status.Phase == corev1.PodFailed)
+}
+
+// dateAttempt records when a step ran. A failed step is no evidence: the usual cause is that the claim was there already.
+func dateAttempt(step *ownerref.Step, started, ended time.Time, failed bool) {
+	switch {
+	case step == nil || step.Attempt == nil:
+	case failed:
+		step.Attempt = nil
+	default:
+		step.Attempt.Started, step.Attempt.Ended = started, ended
+	}
+}
+
+func endOfMain(pod *corev1.Pod) time.Time {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == mainContainer && status.State.Terminated != nil {
+			return status.State.Terminated.FinishedAt.Time
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,85 @@
+package facts
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// maxClaimTemplates bounds what is kept of one Workflow.
+const maxClaimTemplates = 256
+
+// Workflow reads a Workflow.
+func Workflow(wf *argo.Workflow) ownerref.Workflow {
+	g := newGraph(wf)
+	settings := ownerref.ReadSettings(ownerref.OnWorkflow, wf.Labels, wf.Annotations)
+	return ownerref.Workflow{
+		Identity:        ownerref.Identity{Name: wf.Name, UID: wf.UID},
+		RunID:           wf.Labels[runIDLabel],
+		Policy:          settings.Policy,
+		OnFailure:       settings.OnFailure,
+		ExecutorAccount: cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor, &wfv1.ExecutorConfig{}).ServiceAccountName,
+		// Marks come before Templates, as they can save a claim and both draw on one allowance of work.
+		Marks:          g.marks(),
+		Templates:      g.claimTemplates(),
+		Given:          givenParameters(g.calls),
+		Memoized:       g.memoized(),
+		Partial:        g.partial,
+		HasCachedSteps: slices.ContainsFunc(g.templates, g.isCached),
+		NameGenerated:  ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),
+		Terminating:    wf.DeletionTimestamp != nil,
+		Finished:       wf.Status.Phase.Completed(),
+		Failed:         wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
+	}
+}
+
+// IsScheduler reports whether an owner starts Workflows on a schedule.
+func IsScheduler(ref metav1.OwnerReference) bool {
+	group, _, _ := strings.Cut(ref.APIVersion, "/")
+	return group == "kubeflow.org" && ref.Kind == "ScheduledWorkflow" || group == "argoproj.io" && ref.Kind == "CronWorkflow"
+}
+
+// A CronWorkflow adds the time to its own name, and a ScheduledWorkflow a count and a hash.
+var scheduleSuffix = regexp.MustCompile(`^(-[0-9]+)+$`)
+
+// namedBySchedule is false after "argo submit --from cronwf/nightly --name test", which also makes the schedule an owner.
+func namedBySchedule(wf *argo.Workflow) bool {
+	return slices.ContainsFunc(wf.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		suffix, found := strings.CutPrefix(wf.Name, ref.Name)
+		return found && IsScheduler(ref) && scheduleSuffix.MatchString(suffix)
+	})
+}
+
+// claimTemplates has an entry for each name that each claim of each resource template may get.
+// Past a cap it has one that matches any name, is not per-run and is cached, so that no rule tethers on its word.
+func (g *graph) claimTemplates() []ownerref.Template {
+	var templates []ownerref.Template
+	for _, t := range g.templates {
+		if !mayCreateClaims(t) {
+			continue
+		}
+		if len(templates) > maxClaimTemplates || !g.spend(len(t.Resource.Manifest)/4) {
+			return []ownerref.Template{{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: ownerref.OtherPlaceholder}}, CacheEnabled: true}}
+		}
+		policy := g.policyOf(t)
+		for _, claim := range templateClaims(t) {
+			claim.GenerateName = g.patterns(t, claim.GenerateName)[0]
+			for _, claim.Name = range g.patterns(t, claim.Name) {
+				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, CacheEnabled: g.isCached(t)})
+			}
+		}
+	}
+	return templates
+}
+
+// resolve fills the Workflow's name and UID into a pattern.
+func (g *graph) resolve(pattern string) string {
+	return (&ownerref.Workflow{Identity: ownerref.Identity{Name: g.wf.Name, UID: g.wf.UID}}).Resolve(pattern)
+}

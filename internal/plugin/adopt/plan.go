@@ -1,0 +1,134 @@
+// Package adopt works out, for a person to confirm, which existing claims can be given to the runs that made them.
+package adopt
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Plan is what would be done with one claim.
+type Plan struct {
+	Item *inventory.Item
+	// Owners is empty if the claim is refused.
+	Owners []ownerref.Identity
+	// Why is the evidence, or the cause of the refusal.
+	Why string
+}
+
+const override = "; annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch"
+
+var refusals = map[ownerref.Reason]string{
+	ownerref.LookupFailed:   "its run has yet to store the step's template",
+	ownerref.WorkflowGone:   "its run is being deleted",
+	ownerref.AlreadyOwned:   "it was made with an owner of its own" + override,
+	ownerref.Kept:           "it, a step, a run or its namespace was marked keep",
+	ownerref.InvalidPolicy:  "it, a step, a run or its namespace had a mistyped setting; mend that, then annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch",
+	ownerref.StaticVolume:   "it asks for an existing volume" + override,
+	ownerref.NotAVolumeStep: "a step's own code made it, perhaps to last" + override,
+	ownerref.SharedName:     "nothing shows that its name is per-run" + override,
+	ownerref.CacheableStep:  "a cache may hand its name to a later run",
+	ownerref.UsedByService:  "a service mounts it",
+	ownerref.OutlivedRun:    "a pod from outside its finished run still uses it",
+	ownerref.FailedRun:      "its run failed, and the claims of failed runs are kept",
+}
+
+func refusal(reason ownerref.Reason) string { return fmt.Sprintf("%s: %s", reason, refusals[reason]) }
+
+// IsCandidate reports whether a sweep should consider the claim. One that was
+// released or spared for a reason is adopted only when a person names it.
+func IsCandidate(it *inventory.Item) bool {
+	claim := it.Claim
+	open := claim.Undecided() || claim.Reason == ownerref.Audit || claim.Reason == ownerref.NoPodIdentity
+	return open && len(claim.Owners) == 0 && it.Run != nil && (it.Evidence.Step != nil || claim.Reason == ownerref.Audit)
+}
+
+// Make plans one claim. A workflow name, if given, supplies a missing run and lifts no rule.
+func Make(it *inventory.Item, workflow string) Plan {
+	if why := unfit(it); why != "" {
+		return Plan{Item: it, Why: why}
+	}
+	step, why := creator(it, workflow)
+	if step == nil {
+		return Plan{Item: it, Why: why}
+	}
+	usage := it.Usage
+	if run := it.FindRun(step.Workflow.UID); run != nil {
+		usage = it.With(run)
+	}
+	adoption := ownerref.Adopt(usage, *step)
+	if adoption.Reason != ownerref.Tethered {
+		return Plan{Item: it, Why: refusal(adoption.Reason)}
+	}
+	return Plan{Item: it, Owners: adoption.Owners, Why: why}
+}
+
+func unfit(it *inventory.Item) string {
+	switch {
+	case it.Claim.Terminating:
+		return "it is being deleted"
+	case len(it.Claim.Owners) > 0:
+		return "it has an owner already"
+	case it.NamespaceObject == nil:
+		return "you need permission to get its namespace"
+	case it.Namespace.Mode() != ownerref.ModeEnforce:
+		return fmt.Sprintf("its namespace is not labelled %s=enforce", ownerref.ModeLabel)
+	case it.Claim.RefusalStands():
+		return refusal(it.Claim.Reason)
+	case len(it.UnreadWorkloads) > 0:
+		return "a service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ")
+	case it.Workload != "":
+		return fmt.Sprintf("%s: %s mounts it", ownerref.UsedByService, it.Workload)
+	default:
+		return ""
+	}
+}
+
+// creator finds the step that made the claim, and says how it is known or why it is not.
+func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
+	evidence := it.Evidence
+	audited := it.FindRun(it.Claim.Creator.UID)
+	var step *ownerref.Pod
+	var why string
+	switch {
+	case it.Claim.Reason == ownerref.Audit && audited != nil:
+		step, why = stepOf(it, audited), "audit recorded this run"
+	case audited != nil && workflow != "" && workflow != audited.Name:
+		return nil, fmt.Sprintf("Workflow %s made it, not %q", audited.Name, workflow)
+	case it.Claim.Creator.Known() && audited == nil:
+		return nil, fmt.Sprintf("%s: the run that made it has been deleted", ownerref.WorkflowGone)
+	case evidence.Conclusive:
+		step, why = evidence.Step, "a create step of this run made it"
+	case workflow != "":
+		return named(it, workflow)
+	case evidence.Step != nil:
+		return nil, "more than one run could have made it, or none has mounted it yet; name the run with --workflow"
+	default:
+		return nil, "no create step of a live run is known to have made it; name the run with --workflow"
+	}
+	if workflow != "" && workflow != step.Workflow.Name {
+		return nil, fmt.Sprintf("Workflow %s made it, not %q", step.Workflow.Name, workflow)
+	}
+	return step, why
+}
+
+func named(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
+	switch run := it.RunNamed(workflow); {
+	case run == nil:
+		return nil, fmt.Sprintf("its namespace has no Workflow %q", workflow)
+	case it.Claim.Created.Before(run.Created):
+		return nil, fmt.Sprintf("it is older than Workflow %s, which cannot have made it", run.Name)
+	default:
+		return stepOf(it, run), "you named this run"
+	}
+}
+
+// stepOf prefers the run's real step, which may carry a policy or a cache key.
+func stepOf(it *inventory.Item, run *inventory.Run) *ownerref.Pod {
+	if step := it.Evidence.Step; step != nil && step.Workflow.UID == run.UID {
+		return step
+	}
+	return new(ownerref.AssumedStep(&run.Workflow, it.Claim))
+}

@@ -1,0 +1,104 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+func (e *exam) noteCredentials(wf *argo.Workflow) {
+	accounts := []string{cmp.Or(wf.Spec.ServiceAccountName, wf.Status.StoredSpec.ServiceAccountName, "default")}
+	executors := []*wfv1.ExecutorConfig{cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor)}
+	for _, t := range wf.AllTemplates() {
+		if t.Resource != nil {
+			accounts, executors = append(accounts, t.ServiceAccountName), append(executors, t.Executor)
+		}
+	}
+	for _, executor := range executors {
+		if executor != nil {
+			accounts = append(accounts, executor.ServiceAccountName)
+		}
+	}
+	for _, account := range accounts {
+		// A tenant wrote this name, and it will go into a command.
+		if len(validation.IsDNS1123Subdomain(account)) == 0 {
+			e.accounts[types.NamespacedName{Namespace: wf.Namespace, Name: account}] = true
+		}
+	}
+}
+
+func (e *exam) checkTokens(ctx context.Context) error {
+	claims, err := e.Claims(ctx, e.scope)
+	if err != nil {
+		return err
+	}
+	var unplaced []string
+	for _, pvc := range claims {
+		if facts.Claim(pvc).Reason == ownerref.NoPodIdentity {
+			unplaced = append(unplaced, pvc.Namespace+"/"+pvc.Name)
+		}
+	}
+	if len(unplaced) == 0 {
+		e.ok("no claim lacks an owner for want of a pod in its token")
+		return nil
+	}
+	e.warn("make them in a resource step and give them a name, not generateName; or remove executor.serviceAccountName",
+		"a Secret token names no pod, and no single step asked for these claims, so they got no owner: %s", display.Some(unplaced))
+	return nil
+}
+
+func (e *exam) checkFinalizers(ctx context.Context) error {
+	err := inventory.Each(ctx, e.Reader, "serviceaccounts", e.Kube.CoreV1().ServiceAccounts(e.scope).List, func(account *corev1.ServiceAccount) {
+		if e.isOptedIn(account.Namespace) && (account.Name == "pipeline-runner" || account.Name == "default-editor") {
+			e.accounts[types.NamespacedName{Namespace: account.Namespace, Name: account.Name}] = true
+		}
+	})
+	if err != nil {
+		return err
+	}
+	lacking := 0
+	for _, account := range slices.SortedFunc(maps.Keys(e.accounts), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
+		allowed, err := e.maySetFinalizers(ctx, account)
+		if err != nil {
+			return err
+		}
+		if !allowed {
+			lacking++
+			e.warn(fmt.Sprintf("kubectl create rolebinding pvc-tether-%[1]s -n %[2]s --clusterrole=%[3]s --serviceaccount=%[2]s:%[1]s", account.Name, account.Namespace, install.FinalizerRole),
+				"%s lacks the finalizer rule: its claims are tethered, but without blockOwnerDeletion", account)
+		}
+	}
+	if lacking == 0 {
+		e.ok("%s checked; none lacks the finalizer rule", display.Count(len(e.accounts), "pipeline account"))
+	}
+	return nil
+}
+
+func (e *exam) maySetFinalizers(ctx context.Context, account types.NamespacedName) (bool, error) {
+	e.Progress.Step("Checking accounts")
+	review, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+		Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: account.Namespace, Verb: "update", Group: workflow.Group, Resource: workflow.WorkflowPlural, Subresource: "finalizers",
+		},
+	}}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, inventory.NamePermission(err, "create", "subjectaccessreviews")
+}

@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/version"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// checkCanary proves the whole path from the API server to us, with a claim that is never stored.
+func (e *exam) checkCanary(ctx context.Context) error {
+	if e.config == nil {
+		return nil
+	}
+	if len(e.optedIn) == 0 {
+		e.warn("label a namespace first", "not sent: the API server calls pvc-tether only for labelled namespaces")
+		return nil
+	}
+	canary := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "pvc-tether-canary-", Annotations: map[string]string{ownerref.CanaryAnnotation: ""}},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		},
+	}
+	// A quota may refuse it in one namespace and not in the next.
+	var refusals []error
+	for _, namespace := range e.optedIn[:min(len(e.optedIn), 5)] {
+		answer, err := e.Kube.CoreV1().PersistentVolumeClaims(namespace).Create(ctx, canary, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err == nil {
+			e.judgeCanary(namespace, display.Text(answer.Annotations[ownerref.CanaryAnnotation]))
+			return nil
+		}
+		refusals = append(refusals, inventory.NamePermission(err, "create", "persistentvolumeclaims"))
+	}
+	return errors.Join(refusals...)
+}
+
+func (e *exam) judgeCanary(namespace, serverVersion string) {
+	switch serverVersion {
+	case "":
+		e.fail("mend any failure above; then check that the control plane can reach the webhook's port (a GKE firewall rule, hostNetwork on EKS, an Istio sidecar) and see "+e.readLogs(),
+			"a dry-run claim in %s got no answer, so new claims get no owner", namespace)
+	case version.String():
+		e.ok("server %s answered a dry run in %s", serverVersion, namespace)
+	default:
+		e.warn("use the plugin from the server's release", "server %s answered a dry run in %s, but this plugin is %s", serverVersion, namespace, version.String())
+	}
+}

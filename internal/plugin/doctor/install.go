@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+)
+
+const reinstall = "install it: make deploy IMAGE=<image>, or the Helm chart"
+
+// installation is where pvc-tether was found. config is nil if it was not.
+type installation struct {
+	config *admissionregistrationv1.MutatingWebhookConfiguration
+	home   string
+}
+
+func (e *exam) readLogs() string {
+	return fmt.Sprintf("kubectl logs -n %s deployment/%s", e.home, install.Name)
+}
+
+func (e *exam) checkCluster(ctx context.Context) error {
+	info, err := e.Kube.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	if v, err := utilversion.ParseGeneric(info.GitVersion); err == nil && v.LessThan(utilversion.MajorMinor(1, 30)) {
+		e.fail("upgrade the cluster", "Kubernetes %s is older than 1.30", info.GitVersion)
+	} else {
+		e.ok("Kubernetes %s", info.GitVersion)
+	}
+	// Any other error shows up in the checks that read Workflows.
+	if err := e.Workflows.Probe(ctx, e.scope); errors.Is(err, argo.ErrNotInstalled) {
+		e.fail("install Argo Workflows or Kubeflow Pipelines; pvc-tether waits for it", "%v", err)
+	}
+	return nil
+}
+
+func (e *exam) checkInstall(ctx context.Context) error {
+	admission := e.Kube.AdmissionregistrationV1()
+	config, err := admission.MutatingWebhookConfigurations().Get(ctx, install.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && (len(config.Webhooks) == 0 || config.Webhooks[0].ClientConfig.Service == nil) {
+		e.fail(reinstall, "no MutatingWebhookConfiguration %s points to a Service", install.Name)
+		return nil
+	} else if err != nil {
+		return inventory.NamePermission(err, "get", "mutatingwebhookconfigurations")
+	}
+	e.installation = installation{config: config, home: config.Webhooks[0].ClientConfig.Service.Namespace}
+
+	if _, err := admission.ValidatingAdmissionPolicyBindings().Get(ctx, install.ClaimsPolicy, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		e.fail(reinstall, "the policy %s is not bound, so nothing confines pvc-tether's account", install.ClaimsPolicy)
+	} else if err != nil {
+		return inventory.NamePermission(err, "get", "validatingadmissionpolicybindings")
+	}
+
+	switch d, err := e.Kube.AppsV1().Deployments(e.home).Get(ctx, install.Name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		e.fail(reinstall, "namespace %s has no Deployment %s", e.home, install.Name)
+	case err != nil:
+		return inventory.NamePermission(err, "get", "deployments")
+	case *d.Spec.Replicas == 0:
+		e.fail(resume(d), "paused: new claims get no owner, and none is released")
+	case d.Status.ReadyReplicas == 0:
+		e.fail("kubectl describe pods -n "+e.home, "none of %d replicas is ready", *d.Spec.Replicas)
+	case d.Status.ReadyReplicas < *d.Spec.Replicas:
+		e.warn("kubectl describe pods -n "+e.home, "only %d of %d replicas are ready", d.Status.ReadyReplicas, *d.Spec.Replicas)
+	default:
+		e.ok("%d of %d replicas ready in %s", d.Status.ReadyReplicas, *d.Spec.Replicas, e.home)
+	}
+	return nil
+}
+
+// resume goes through Helm where Helm installed it, since scaling with kubectl makes later upgrades conflict.
+func resume(d *appsv1.Deployment) string {
+	if release := d.Annotations["meta.helm.sh/release-name"]; release != "" {
+		return fmt.Sprintf("helm upgrade -n %s %s <chart> --reuse-values --set replicas=2", d.Namespace, display.Text(release))
+	}
+	return fmt.Sprintf("kubectl scale -n %s deployment/%s --replicas=2", d.Namespace, d.Name)
+}
+
+func (e *exam) checkCertificate(ctx context.Context) error {
+	if e.config == nil {
+		return nil
+	}
+	fix := "a running replica repairs this within seconds; if it lasts, see " + e.readLogs()
+	var ca []byte
+	if metav1.HasAnnotation(e.config.ObjectMeta, "cert-manager.io/inject-ca-from") {
+		fix = fmt.Sprintf("check cert-manager's cainjector, and kubectl describe certificates -n %s", e.home)
+	} else if secret, err := e.Kube.CoreV1().Secrets(e.home).Get(ctx, install.CASecret, metav1.GetOptions{}); err == nil {
+		// Without the Secret, the canary still proves trust.
+		ca = secret.Data[corev1.TLSCertKey]
+	}
+	for _, hook := range e.config.Webhooks {
+		bundle, _ := certutil.ParseCertsPEM(hook.ClientConfig.CABundle)
+		if !slices.ContainsFunc(bundle, func(cert *x509.Certificate) bool { return time.Now().Before(cert.NotAfter) }) {
+			e.fail(fix, "the caBundle of %s holds no valid certificate", hook.Name)
+			return nil
+		}
+		if !bytes.Contains(hook.ClientConfig.CABundle, ca) {
+			e.fail(fix, "the caBundle of %s lacks the CA in Secret %s", hook.Name, install.CASecret)
+			return nil
+		}
+	}
+	e.ok("every webhook has a valid CA")
+	return nil
+}

@@ -1,0 +1,85 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// actions put only names that the API server has validated into commands.
+func actions(it *inventory.Item) []Action {
+	namespace, name := it.Claim.Namespace, it.Claim.Name
+	command := func(goal, verb string) Action {
+		return Action{goal, []string{fmt.Sprintf("kubectl %s -n %s %s", verb, namespace, name)}}
+	}
+	disown := Action{"To keep it, remove its owners", []string{
+		fmt.Sprintf(`kubectl patch pvc -n %s %s --type=merge -p '{"metadata":{"ownerReferences":null}}'`, namespace, name),
+	}}
+	actions := []Action{}
+	switch it.State {
+	case inventory.Terminating:
+		if holders := deleteFinishedPods(it); holders != nil {
+			actions = append(actions, Action{"To let it go, delete the finished pods", holders})
+		}
+		return actions
+	case inventory.Tethered:
+		keep := command("To keep this claim", "tether keep")
+		if len(it.Claim.Owners) > len(it.Claim.Tethers()) {
+			keep = disown
+		}
+		return []Action{keep, {"To keep it in future runs", keepLines}}
+	case inventory.Owned:
+		return []Action{disown}
+	case inventory.Service:
+		return actions
+	default:
+	}
+
+	if it.NamespaceObject != nil && it.Namespace.Mode() != ownerref.ModeEnforce {
+		actions = append(actions, Action{"To have future runs' claims deleted with them, ask an administrator to run", []string{
+			fmt.Sprintf("kubectl label namespace %s %s=enforce --overwrite", namespace, ownerref.ModeLabel),
+		}})
+	}
+	if action, ok := forFutureRuns(it.Reason); ok {
+		actions = append(actions, action)
+	}
+	if len(adopt.Make(it, "").Owners) > 0 {
+		actions = append(actions, command("To have this one deleted with its run", "tether adopt"))
+	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
+		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
+	}
+	// While a pod runs on it, kubectl would only wait.
+	if slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return !pod.Finished }) {
+		return actions
+	}
+	deletion := command("To delete it now, with all its data", "delete pvc")
+	if mayBeCached(it) {
+		deletion.Goal = "To delete it, with all its data, once the caching of any step that makes it is off for good.\nA cache that still names it would make a later run hang"
+	}
+	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
+	return append(actions, deletion)
+}
+
+// mayBeCached is false only where it is known that no cache holds the claim's name. Admission stops at the
+// first reason to spare a claim, so a kept or shared one may be cached too, and audit lets KFP v1's cache be.
+func mayBeCached(it *inventory.Item) bool {
+	return it.Reason == ownerref.CacheableStep || it.Reason == ownerref.SharedName || !it.Claim.Released() && !it.Claim.HasDriverName()
+}
+
+// deleteFinishedPods removes those that would hold the claim in Terminating.
+func deleteFinishedPods(it *inventory.Item) []string {
+	var names []string
+	for _, pod := range it.Pods {
+		if pod.Finished {
+			names = append(names, pod.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("kubectl delete pod -n %s %s", it.Claim.Namespace, strings.Join(names, " "))}
+}

@@ -1,0 +1,73 @@
+// Package explain tells someone who knows little Kubernetes what will become of a claim, and how to change that.
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Explanation is the answer for one claim.
+type Explanation struct {
+	Why  string `json:"why"`
+	When string `json:"when"`
+	// Pods mount the claim, and hold up its deletion even once they have finished.
+	Pods    []Pod    `json:"pods"`
+	Notes   []string `json:"notes"`
+	Actions []Action `json:"actions"`
+}
+
+// Pod is one that mounts the claim.
+type Pod struct {
+	Name     string `json:"name"`
+	Finished bool   `json:"finished"`
+}
+
+// Action is a way to change the outcome.
+type Action struct {
+	Goal string `json:"goal"`
+	// Lines are a command, or the line to write in each kind of pipeline.
+	Lines []string `json:"lines"`
+}
+
+// Claim explains one claim.
+func Claim(it *inventory.Item, now time.Time) Explanation {
+	e := Explanation{Why: why(it), When: when(it, now), Pods: []Pod{}, Notes: notes(it), Actions: actions(it)}
+	for _, pod := range it.Pods {
+		e.Pods = append(e.Pods, Pod{Name: pod.Name, Finished: pod.Finished})
+	}
+	return e
+}
+
+func notes(it *inventory.Item) []string {
+	notes := []string{}
+	if ns := it.NamespaceObject; ns != nil {
+		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
+			notes = append(notes, fmt.Sprintf("In namespace %s: %s", ns.Name, mistake))
+		}
+	}
+	for _, mistake := range ownerref.Mistakes(ownerref.OnClaim, it.Object.Labels, it.Object.Annotations) {
+		notes = append(notes, "On the claim: "+mistake)
+	}
+	if it.Run != nil && it.Run.Policy.Problem != "" {
+		notes = append(notes, fmt.Sprintf("On Workflow %s: %s", it.Run.Name, it.Run.Policy.Problem))
+	}
+	if step := it.Evidence.Step; step != nil && step.Policy.Problem != "" {
+		notes = append(notes, "On the step that made it: "+step.Policy.Problem)
+	}
+	switch change := ownerref.Review(it.Usage); {
+	case it.State != inventory.Tethered:
+	case change.Release != "":
+		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", change.Release))
+	case it.Workload != "":
+		notes = append(notes, it.Workload+" names it but has no pod now, so nothing has released it. Keep it if that service needs it.")
+	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
+		notes = append(notes, "Raising the ttlStrategy of a finished Workflow does not put its deletion off. Keep the claim instead.")
+	}
+	if it.Retain {
+		notes = append(notes, "Its volume's reclaim policy is Retain: the disk stays, and is billed, after the claim is deleted.")
+	}
+	return notes
+}

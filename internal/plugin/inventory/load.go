@@ -1,0 +1,160 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Inventory is the claims of one namespace, or of all.
+type Inventory struct {
+	Items []*Item
+	// Warnings say what could not be read, and what is unknown for it.
+	Warnings []string
+
+	sites                        map[string]*site
+	retainVolumes, retainClasses map[string]bool
+	// unreadWorkloads are the kinds of service that the user may not list.
+	unreadWorkloads []string
+}
+
+// site is what surrounds the claims of one namespace.
+type site struct {
+	namespace *corev1.Namespace
+	mounters  map[string][]ownerref.Pod
+	steps     []ownerref.Pod
+	attempts  ownerref.Attempts
+	runs      map[types.UID]*Run
+	// runsByKey finds a run by anything that a claim's name may hold: its name, UID or run id.
+	runsByKey map[string]*Run
+	// markers are the runs with a Mark, by the claim that it names.
+	markers   map[string][]*Run
+	workloads workloads
+	// wantsEvidence is set when some claim here has no owner.
+	wantsEvidence bool
+}
+
+// Load reads the claims first, so that whatever made or uses one is seen after it.
+func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
+	defer r.Progress.Clear()
+	claims, err := r.Claims(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	inv := &Inventory{sites: map[string]*site{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
+	for _, pvc := range claims {
+		if inv.sites[pvc.Namespace] == nil {
+			inv.sites[pvc.Namespace] = &site{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, markers: map[string][]*Run{}}
+		}
+		if len(pvc.OwnerReferences) == 0 {
+			inv.sites[pvc.Namespace].wantsEvidence = true
+		}
+	}
+	for _, load := range []func(context.Context, Reader, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
+		if err := load(ctx, r, namespace); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range inv.sites {
+		s.attempts = ownerref.IndexAttempts(s.steps)
+	}
+	for _, pvc := range claims {
+		inv.Items = append(inv.Items, inv.item(pvc))
+	}
+	return inv, nil
+}
+
+// tolerate turns a missing permission into a warning, for a read that the answer can do without.
+func (inv *Inventory) tolerate(err error, consequence string) error {
+	if refused, ok := errors.AsType[*PermissionError](err); ok {
+		inv.Warnings = append(inv.Warnings, fmt.Sprintf("%s: you need permission to %s %s", consequence, refused.Verb, refused.Resource))
+		return nil
+	}
+	return err
+}
+
+func (inv *Inventory) loadNamespaces(ctx context.Context, r Reader, namespace string) error {
+	namespaces, err := r.Namespaces(ctx, namespace)
+	for _, ns := range namespaces {
+		if s := inv.sites[ns.Name]; s != nil {
+			s.namespace = ns
+		}
+	}
+	return inv.tolerate(err, "the namespace's mode is unknown")
+}
+
+func (inv *Inventory) loadPods(ctx context.Context, r Reader, namespace string) error {
+	return Each(ctx, r, "pods", r.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
+		s := inv.sites[object.Namespace]
+		if s == nil {
+			return
+		}
+		pod := facts.Pod(object)
+		for _, claim := range pod.Claims {
+			s.mounters[claim] = append(s.mounters[claim], pod)
+		}
+		if pod.Step != nil {
+			s.steps = append(s.steps, pod)
+		}
+	})
+}
+
+func (inv *Inventory) loadRuns(ctx context.Context, r Reader, namespace string) error {
+	err := r.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
+		s := inv.sites[wf.Namespace]
+		if s == nil {
+			return
+		}
+		run := NewRun(wf)
+		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
+		for _, mark := range run.Marks {
+			s.markers[mark.Claim] = append(s.markers[mark.Claim], run)
+		}
+		if s.wantsEvidence {
+			s.steps = append(s.steps, facts.RecordedSteps(wf)...)
+		}
+	})
+	if errors.Is(err, argo.ErrNotInstalled) {
+		inv.Warnings = append(inv.Warnings, argo.ErrNotInstalled.Error())
+		return nil
+	}
+	return err
+}
+
+// loadStorage falls back on the classes, which more people may read than the volumes.
+func (inv *Inventory) loadStorage(ctx context.Context, r Reader, _ string) error {
+	err := Each(ctx, r, "persistentvolumes", r.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+		inv.retainVolumes[pv.Name] = pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
+	})
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	err = Each(ctx, r, "storageclasses", r.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
+		inv.retainClasses[class.Name] = Retains(class)
+	})
+	return inv.tolerate(err, "Retain volumes may not be flagged")
+}
+
+// Retains reports whether the class's disks outlive their claims.
+func Retains(class *storagev1.StorageClass) bool {
+	return class.ReclaimPolicy != nil && *class.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain
+}
+
+// Find returns the named claim of a single namespace's inventory, or nil.
+func (inv *Inventory) Find(name string) *Item {
+	for _, item := range inv.Items {
+		if item.Object.Name == name {
+			return item
+		}
+	}
+	return nil
+}

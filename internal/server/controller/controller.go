@@ -1,0 +1,90 @@
+// Package controller looks after tethered claims: it adds the other runs that
+// use one as owners, and releases one that turns out to be wanted.
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+const (
+	workers = 4
+	// reconcileTimeout keeps a stalled request from holding a worker.
+	reconcileTimeout = 10 * time.Second
+	// Retries stay frequent, since a pending release is racing a TTL.
+	firstRetry, slowestRetry = 20 * time.Millisecond, 5 * time.Second
+)
+
+// Controller is level-triggered: it acts on what is true now, not on what it was told.
+type Controller struct {
+	cache   *cluster.Cache
+	live    cluster.Live
+	log     *zap.Logger
+	metrics metrics
+	due     dueReleases
+}
+
+// New makes a controller and registers its metrics.
+func New(cache *cluster.Cache, live cluster.Live, log *zap.Logger, registry prometheus.Registerer) *Controller {
+	return &Controller{cache: cache, live: live, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
+}
+
+// Run reviews every tethered claim, then follows changes until ctx ends. The cache must have synced.
+func (c *Controller) Run(ctx context.Context) error {
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, slowestRetry))
+	defer queue.ShutDown()
+	err := c.cache.OnChange(ctx, func(partial ownerref.Usage) {
+		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
+		c.due.note(key, partial)
+		queue.Add(key)
+	})
+	if err != nil {
+		return fmt.Errorf("follow the cache: %w", err)
+	}
+	context.AfterFunc(ctx, queue.ShutDown)
+
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for c.processNext(ctx, queue) {
+			}
+		})
+	}
+	running.Wait()
+	return nil
+}
+
+func (c *Controller) processNext(ctx context.Context, queue workqueue.TypedRateLimitingInterface[types.NamespacedName]) bool {
+	key, shutDown := queue.Get()
+	if shutDown {
+		return false
+	}
+	defer queue.Done(key)
+
+	attempt, cancel := context.WithTimeout(ctx, reconcileTimeout)
+	defer cancel()
+	switch err := c.reconcile(attempt, key); {
+	case ctx.Err() != nil:
+		return false
+	case err == nil:
+		queue.Forget(key)
+	case apierrors.IsConflict(err):
+		queue.AddRateLimited(key)
+	default:
+		c.metrics.errors.Inc()
+		c.log.Error("cannot update a tethered claim; will retry", zap.String("namespace", key.Namespace), zap.String("claim", key.Name), zap.Error(err))
+		queue.AddRateLimited(key)
+	}
+	return true
+}
