@@ -17,11 +17,12 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/explain"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
-	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -97,7 +98,7 @@ func (ad *adoption) run(ctx context.Context) error {
 	return errors.Join(ad.runAll(r.Progress, adoptionJobs(ctx, r, accepted, plans)), refused)
 }
 
-func (ad *adoption) plan(ctx context.Context, r inventory.Reader, namespace string) ([]adopt.Plan, error) {
+func (ad *adoption) plan(ctx context.Context, r client.Client, namespace string) ([]adopt.Plan, error) {
 	inv, err := inventory.Load(ctx, r, namespace)
 	if err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (ad *adoption) confirm(claims int) bool {
 }
 
 // adoptionJobs carry out those accepted plans that the current ones still agree with.
-func adoptionJobs(ctx context.Context, r inventory.Reader, accepted, current []adopt.Plan) []job {
+func adoptionJobs(ctx context.Context, r client.Client, accepted, current []adopt.Plan) []job {
 	byClaim := map[types.UID]adopt.Plan{}
 	for _, p := range current {
 		byClaim[p.Item.Claim.UID] = p
@@ -175,12 +176,12 @@ func adoptionJobs(ctx context.Context, r inventory.Reader, accepted, current []a
 }
 
 // adoptOne reads the owners once more, since a reference to a deleted Workflow deletes the claim at once.
-func adoptOne(ctx context.Context, r inventory.Reader, p adopt.Plan) error {
-	live := cluster.Live{Core: r.Kube.CoreV1(), Workflows: r.Workflows}
+func adoptOne(ctx context.Context, r client.Client, p adopt.Plan) error {
+	reader := live.Reader{Core: r.Kube.CoreV1(), Workflows: r.Workflows}
 	for _, owner := range p.Owners {
-		wf, err := live.Workflow(ctx, p.Item.Claim.Namespace, owner)
+		wf, err := reader.Workflow(ctx, p.Item.Claim.Namespace, owner)
 		if err != nil {
-			return inventory.NamePermission(err, "get", "workflows.argoproj.io")
+			return client.NamePermission(err, "get", "workflows.argoproj.io")
 		}
 		if wf == nil || wf.Terminating || wf.Policy != p.Item.FindRun(owner.UID).Policy {
 			return errChanged
@@ -188,12 +189,12 @@ func adoptOne(ctx context.Context, r inventory.Reader, p adopt.Plan) error {
 	}
 	claim := p.Item.Claim
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		err := claimpatch.Adopt(claim, p.Owners).Apply(ctx, live.Core)
+		err := claimpatch.Adopt(claim, p.Owners).Apply(ctx, reader.Core)
 		if !apierrors.IsConflict(err) {
 			return patchError(err)
 		}
 		// Binding a volume changes the claim too, but nothing that the plan rests on.
-		current, readErr := live.Claim(ctx, claim.Namespace, claim.Identity)
+		current, readErr := reader.Claim(ctx, claim.Namespace, claim.Identity)
 		if readErr != nil || current == nil {
 			return cmp.Or(readErr, errChanged)
 		}

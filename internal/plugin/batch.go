@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 // concurrentPatches is enough to finish thousands of claims in seconds without crowding the API server.
@@ -55,7 +55,7 @@ func (a *app) runAll(progress *display.Progress, jobs []job) error {
 // patchError names the right that is missing. Some clusters ask for "delete" from anyone who changes a claim's owners.
 func patchError(err error) error {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot set an ownerRef") {
-		return inventory.NamePermission(err, "delete", "persistentvolumeclaims")
+		return client.NamePermission(err, "delete", "persistentvolumeclaims")
 	}
-	return inventory.NamePermission(err, "patch", "persistentvolumeclaims")
+	return client.NamePermission(err, "patch", "persistentvolumeclaims")
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -84,13 +84,13 @@ func wasTethered(claim ownerref.Claim) bool {
 	return len(claim.Tethers()) > 0 || ownedByCreator && claim.Reason != ownerref.AlreadyOwned
 }
 
-func keepOne(ctx context.Context, r inventory.Reader, key types.NamespacedName) (string, error) {
+func keepOne(ctx context.Context, r client.Client, key types.NamespacedName) (string, error) {
 	return "kept", retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pvc, err := r.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return noSuchClaim(key.Namespace, key.Name)
 		} else if err != nil {
-			return inventory.NamePermission(err, "get", "persistentvolumeclaims")
+			return client.NamePermission(err, "get", "persistentvolumeclaims")
 		}
 		claim := facts.Claim(pvc)
 		if claim.Terminating {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 )
 
@@ -44,14 +44,14 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	return root
 }
 
-func (a *app) connect() (inventory.Reader, error) {
+func (a *app) connect() (client.Client, error) {
 	config, err := a.config.ToRESTConfig()
 	if err != nil {
-		return inventory.Reader{}, err
+		return client.Client{}, err
 	}
 	// Requests are few at a time by construction, so a rate limit would only slow a large cluster's.
 	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
-	r := inventory.Reader{Progress: display.NewProgress(a.ErrOut)}
+	r := client.Client{Progress: display.NewProgress(a.ErrOut)}
 	if r.Kube, err = kubernetes.NewForConfig(config); err != nil {
 		return r, err
 	}
@@ -60,7 +60,7 @@ func (a *app) connect() (inventory.Reader, error) {
 }
 
 // open connects, and resolves the namespace as kubectl does. It is empty for all namespaces.
-func (a *app) open(allNamespaces bool) (inventory.Reader, string, error) {
+func (a *app) open(allNamespaces bool) (client.Client, string, error) {
 	r, err := a.connect()
 	if err != nil || allNamespaces {
 		return r, "", err

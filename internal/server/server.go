@@ -19,7 +19,8 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
-	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/internal/server/certs"
 	"github.com/pvc-tether/pvc-tether/internal/server/controller"
 	"github.com/pvc-tether/pvc-tether/internal/version"
@@ -30,8 +31,8 @@ type server struct {
 	options
 	log    *zap.Logger
 	client kubernetes.Interface
-	live   cluster.Live
-	cache  *cluster.Cache
+	live   live.Reader
+	cache  *cache.Cache
 	certs  certs.Source
 
 	draining, leading atomic.Bool
@@ -49,7 +50,7 @@ func run(ctx context.Context, opts options) error {
 	if err := s.chooseCertificates(); err != nil {
 		return err
 	}
-	s.cache = cluster.NewCache(s.live, s.log)
+	s.cache = cache.New(s.live, s.log)
 	return s.serve(ctx)
 }
 

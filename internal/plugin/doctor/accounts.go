@@ -18,8 +18,8 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -65,7 +65,7 @@ func (e *exam) checkTokens(ctx context.Context) error {
 }
 
 func (e *exam) checkFinalizers(ctx context.Context) error {
-	err := inventory.Each(ctx, e.Reader, "serviceaccounts", e.Kube.CoreV1().ServiceAccounts(e.scope).List, func(account *corev1.ServiceAccount) {
+	err := client.Each(ctx, e.Client, "serviceaccounts", e.Kube.CoreV1().ServiceAccounts(e.scope).List, func(account *corev1.ServiceAccount) {
 		if e.isOptedIn(account.Namespace) && (account.Name == "pipeline-runner" || account.Name == "default-editor") {
 			e.accounts[types.NamespacedName{Namespace: account.Namespace, Name: account.Name}] = true
 		}
@@ -100,5 +100,5 @@ func (e *exam) maySetFinalizers(ctx context.Context, account types.NamespacedNam
 			Namespace: account.Namespace, Verb: "update", Group: workflow.Group, Resource: workflow.WorkflowPlural, Subresource: "finalizers",
 		},
 	}}, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed, inventory.NamePermission(err, "create", "subjectaccessreviews")
+	return err == nil && review.Status.Allowed, client.NamePermission(err, "create", "subjectaccessreviews")
 }

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -38,7 +38,7 @@ func (e *exam) checkCanary(ctx context.Context) error {
 			e.judgeCanary(namespace, display.Text(answer.Annotations[ownerref.CanaryAnnotation]))
 			return nil
 		}
-		refusals = append(refusals, inventory.NamePermission(err, "create", "persistentvolumeclaims"))
+		refusals = append(refusals, client.NamePermission(err, "create", "persistentvolumeclaims"))
 	}
 	return errors.Join(refusals...)
 }

@@ -7,7 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 )
 
 // Level is how much a finding matters.
@@ -30,7 +30,7 @@ type Finding struct {
 
 // exam carries what earlier checks found to the later ones.
 type exam struct {
-	inventory.Reader
+	client.Client
 	// scope is the one namespace to look at, or empty for all.
 	scope    string
 	check    string
@@ -41,9 +41,9 @@ type exam struct {
 }
 
 // Run makes every check. It changes nothing.
-func Run(ctx context.Context, r inventory.Reader, namespace string) []Finding {
+func Run(ctx context.Context, r client.Client, namespace string) []Finding {
 	defer r.Progress.Clear()
-	e := &exam{Reader: r, scope: namespace}
+	e := &exam{Client: r, scope: namespace}
 	for _, check := range []struct {
 		name string
 		run  func(context.Context) error

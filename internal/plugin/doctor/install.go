@@ -19,8 +19,8 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
-	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 const reinstall = "install it: make deploy IMAGE=<image>, or the Helm chart"
@@ -59,21 +59,21 @@ func (e *exam) checkInstall(ctx context.Context) error {
 		e.fail(reinstall, "no MutatingWebhookConfiguration %s points to a Service", install.Name)
 		return nil
 	} else if err != nil {
-		return inventory.NamePermission(err, "get", "mutatingwebhookconfigurations")
+		return client.NamePermission(err, "get", "mutatingwebhookconfigurations")
 	}
 	e.installation = installation{config: config, home: config.Webhooks[0].ClientConfig.Service.Namespace}
 
 	if _, err := admission.ValidatingAdmissionPolicyBindings().Get(ctx, install.ClaimsPolicy, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		e.fail(reinstall, "the policy %s is not bound, so nothing confines pvc-tether's account", install.ClaimsPolicy)
 	} else if err != nil {
-		return inventory.NamePermission(err, "get", "validatingadmissionpolicybindings")
+		return client.NamePermission(err, "get", "validatingadmissionpolicybindings")
 	}
 
 	switch d, err := e.Kube.AppsV1().Deployments(e.home).Get(ctx, install.Name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		e.fail(reinstall, "namespace %s has no Deployment %s", e.home, install.Name)
 	case err != nil:
-		return inventory.NamePermission(err, "get", "deployments")
+		return client.NamePermission(err, "get", "deployments")
 	case *d.Spec.Replicas == 0:
 		e.fail(resume(d), "paused: new claims get no owner, and none is released")
 	case d.Status.ReadyReplicas == 0:

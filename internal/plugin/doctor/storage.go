@@ -5,13 +5,14 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 func (e *exam) checkStorage(ctx context.Context) error {
 	var retaining []string
-	err := inventory.Each(ctx, e.Reader, "storageclasses", e.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
+	err := client.Each(ctx, e.Client, "storageclasses", e.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
 		if inventory.Retains(class) {
 			retaining = append(retaining, class.Name)
 		}

@@ -1,3 +1,4 @@
+// Package inventory gathers claims and all that bears on them, and works out the state of each.
 package inventory
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -44,7 +46,7 @@ type site struct {
 }
 
 // Load reads the claims first, so that whatever made or uses one is seen after it.
-func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
+func Load(ctx context.Context, r client.Client, namespace string) (*Inventory, error) {
 	defer r.Progress.Clear()
 	claims, err := r.Claims(ctx, namespace)
 	if err != nil {
@@ -59,7 +61,7 @@ func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
 			inv.sites[pvc.Namespace].wantsEvidence = true
 		}
 	}
-	for _, load := range []func(context.Context, Reader, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
+	for _, load := range []func(context.Context, client.Client, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
 		if err := load(ctx, r, namespace); err != nil {
 			return nil, err
 		}
@@ -75,14 +77,14 @@ func Load(ctx context.Context, r Reader, namespace string) (*Inventory, error) {
 
 // tolerate turns a missing permission into a warning, for a read that the answer can do without.
 func (inv *Inventory) tolerate(err error, consequence string) error {
-	if refused, ok := errors.AsType[*PermissionError](err); ok {
+	if refused, ok := errors.AsType[*client.PermissionError](err); ok {
 		inv.Warnings = append(inv.Warnings, fmt.Sprintf("%s: you need permission to %s %s", consequence, refused.Verb, refused.Resource))
 		return nil
 	}
 	return err
 }
 
-func (inv *Inventory) loadNamespaces(ctx context.Context, r Reader, namespace string) error {
+func (inv *Inventory) loadNamespaces(ctx context.Context, r client.Client, namespace string) error {
 	namespaces, err := r.Namespaces(ctx, namespace)
 	for _, ns := range namespaces {
 		if s := inv.sites[ns.Name]; s != nil {
@@ -92,8 +94,8 @@ func (inv *Inventory) loadNamespaces(ctx context.Context, r Reader, namespace st
 	return inv.tolerate(err, "the namespace's mode is unknown")
 }
 
-func (inv *Inventory) loadPods(ctx context.Context, r Reader, namespace string) error {
-	return Each(ctx, r, "pods", r.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
+func (inv *Inventory) loadPods(ctx context.Context, r client.Client, namespace string) error {
+	return client.Each(ctx, r, "pods", r.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
 		s := inv.sites[object.Namespace]
 		if s == nil {
 			return
@@ -108,7 +110,7 @@ func (inv *Inventory) loadPods(ctx context.Context, r Reader, namespace string) 
 	})
 }
 
-func (inv *Inventory) loadRuns(ctx context.Context, r Reader, namespace string) error {
+func (inv *Inventory) loadRuns(ctx context.Context, r client.Client, namespace string) error {
 	err := r.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
 		s := inv.sites[wf.Namespace]
 		if s == nil {
@@ -131,14 +133,14 @@ func (inv *Inventory) loadRuns(ctx context.Context, r Reader, namespace string) 
 }
 
 // loadStorage falls back on the classes, which more people may read than the volumes.
-func (inv *Inventory) loadStorage(ctx context.Context, r Reader, _ string) error {
-	err := Each(ctx, r, "persistentvolumes", r.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+func (inv *Inventory) loadStorage(ctx context.Context, r client.Client, _ string) error {
+	err := client.Each(ctx, r, "persistentvolumes", r.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 		inv.retainVolumes[pv.Name] = pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 	})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
-	err = Each(ctx, r, "storageclasses", r.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
+	err = client.Each(ctx, r, "storageclasses", r.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
 		inv.retainClasses[class.Name] = Retains(class)
 	})
 	return inv.tolerate(err, "Retain volumes may not be flagged")

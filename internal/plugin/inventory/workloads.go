@@ -11,6 +11,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 )
 
 // workloads finds the service that wants a claim, even while it has no pods.
@@ -43,33 +45,33 @@ func (inv *Inventory) addWorkload(kind string, meta metav1.ObjectMeta, pod *core
 	}
 }
 
-func (inv *Inventory) loadWorkloads(ctx context.Context, r Reader, namespace string) error {
+func (inv *Inventory) loadWorkloads(ctx context.Context, r client.Client, namespace string) error {
 	apps := r.Kube.AppsV1()
 	for _, err := range []error{
-		Each(ctx, r, "deployments", apps.Deployments(namespace).List, func(o *appsv1.Deployment) {
+		client.Each(ctx, r, "deployments", apps.Deployments(namespace).List, func(o *appsv1.Deployment) {
 			inv.addWorkload("Deployment", o.ObjectMeta, &o.Spec.Template)
 		}),
-		Each(ctx, r, "statefulsets", apps.StatefulSets(namespace).List, func(o *appsv1.StatefulSet) {
+		client.Each(ctx, r, "statefulsets", apps.StatefulSets(namespace).List, func(o *appsv1.StatefulSet) {
 			var stems []string
 			for _, template := range o.Spec.VolumeClaimTemplates {
 				stems = append(stems, template.Name+"-"+o.Name+"-")
 			}
 			inv.addWorkload("StatefulSet", o.ObjectMeta, &o.Spec.Template, stems...)
 		}),
-		Each(ctx, r, "daemonsets", apps.DaemonSets(namespace).List, func(o *appsv1.DaemonSet) {
+		client.Each(ctx, r, "daemonsets", apps.DaemonSets(namespace).List, func(o *appsv1.DaemonSet) {
 			inv.addWorkload("DaemonSet", o.ObjectMeta, &o.Spec.Template)
 		}),
-		Each(ctx, r, "replicasets", apps.ReplicaSets(namespace).List, func(o *appsv1.ReplicaSet) {
+		client.Each(ctx, r, "replicasets", apps.ReplicaSets(namespace).List, func(o *appsv1.ReplicaSet) {
 			inv.addWorkload("ReplicaSet", o.ObjectMeta, &o.Spec.Template)
 		}),
-		Each(ctx, r, "replicationcontrollers", r.Kube.CoreV1().ReplicationControllers(namespace).List, func(o *corev1.ReplicationController) {
+		client.Each(ctx, r, "replicationcontrollers", r.Kube.CoreV1().ReplicationControllers(namespace).List, func(o *corev1.ReplicationController) {
 			inv.addWorkload("ReplicationController", o.ObjectMeta, o.Spec.Template)
 		}),
-		Each(ctx, r, "cronjobs", r.Kube.BatchV1().CronJobs(namespace).List, func(o *batchv1.CronJob) {
+		client.Each(ctx, r, "cronjobs", r.Kube.BatchV1().CronJobs(namespace).List, func(o *batchv1.CronJob) {
 			inv.addWorkload("CronJob", o.ObjectMeta, &o.Spec.JobTemplate.Spec.Template)
 		}),
 	} {
-		if refused, ok := errors.AsType[*PermissionError](err); ok {
+		if refused, ok := errors.AsType[*client.PermissionError](err); ok {
 			inv.unreadWorkloads = append(inv.unreadWorkloads, refused.Resource)
 		} else if err != nil {
 			return err

@@ -1,4 +1,5 @@
-package cluster
+// Package cache follows the cluster, and keeps of each object only the facts that the rules need.
+package cache
 
 import (
 	"context"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -20,7 +22,7 @@ const crdPollInterval = 2 * time.Second
 // Cache holds the facts of every namespace, claim, pod and Workflow.
 // Its lookups read live on a miss, so they work before it has synced.
 type Cache struct {
-	live       Live
+	live       live.Reader
 	log        *zap.Logger
 	namespaces *store[ownerref.Namespace]
 	claims     *store[ownerref.Claim]
@@ -28,15 +30,15 @@ type Cache struct {
 	workflows  *store[ownerref.Workflow]
 }
 
-// NewCache makes a cache that stays empty until Run.
-func NewCache(live Live, log *zap.Logger) *Cache {
+// New makes a cache that stays empty until Run.
+func New(reader live.Reader, log *zap.Logger) *Cache {
 	return &Cache{
-		live:       live,
+		live:       reader,
 		log:        log,
-		namespaces: newStore("namespaces", live.namespaceSource(), nil),
-		claims:     newStore("claims", live.claimSource(), claimIndexers()),
-		pods:       newStore("pods", live.podSource(), podIndexers()),
-		workflows:  newStore("workflows", live.workflowSource(), workflowIndexers()),
+		namespaces: newStore("namespaces", namespaceSource(reader), nil),
+		claims:     newStore("claims", claimSource(reader), claimIndexers()),
+		pods:       newStore("pods", podSource(reader), podIndexers()),
+		workflows:  newStore("workflows", workflowSource(reader), workflowIndexers()),
 	}
 }
 

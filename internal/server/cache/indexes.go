@@ -1,8 +1,9 @@
-package cluster
+package cache
 
 import (
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -39,7 +40,7 @@ func podIndexers() toolscache.TypedIndexers[*entry[ownerref.Pod]] {
 	return toolscache.TypedIndexers[*entry[ownerref.Pod]]{
 		mountersByClaim: func(e *entry[ownerref.Pod]) ([]string, error) { return claimKeys(e.Namespace, e.facts.Claims...), nil },
 		askersByClaim: func(e *entry[ownerref.Pod]) ([]string, error) {
-			return claimKeys(e.Namespace, askedFor(e.facts)...), nil
+			return claimKeys(e.Namespace, live.AskedFor(e.facts)...), nil
 		},
 		mountersByWorkflow: func(e *entry[ownerref.Pod]) ([]string, error) {
 			return keyIf(len(e.facts.Claims) > 0 && e.facts.Workflow.Known(), string(e.facts.Workflow.UID)), nil

@@ -1,4 +1,4 @@
-package cluster
+package cache
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -39,19 +40,19 @@ func typedSource[O metav1.Object, L objectList, F fact](client typedClient[L], e
 	return source[O, F]{page: page, watch: client.Watch, extract: extract}
 }
 
-func (l Live) namespaceSource() source[*corev1.Namespace, ownerref.Namespace] {
+func namespaceSource(l live.Reader) source[*corev1.Namespace, ownerref.Namespace] {
 	return typedSource(l.Core.Namespaces(), facts.Namespace)
 }
 
-func (l Live) claimSource() source[*corev1.PersistentVolumeClaim, ownerref.Claim] {
+func claimSource(l live.Reader) source[*corev1.PersistentVolumeClaim, ownerref.Claim] {
 	return typedSource(l.Core.PersistentVolumeClaims(metav1.NamespaceAll), facts.Claim)
 }
 
-func (l Live) podSource() source[*corev1.Pod, ownerref.Pod] {
+func podSource(l live.Reader) source[*corev1.Pod, ownerref.Pod] {
 	return typedSource(l.Core.Pods(metav1.NamespaceAll), facts.Pod)
 }
 
-func (l Live) workflowSource() source[*argo.Workflow, ownerref.Workflow] {
+func workflowSource(l live.Reader) source[*argo.Workflow, ownerref.Workflow] {
 	page := func(ctx context.Context, opts metav1.ListOptions, visit func(*argo.Workflow)) (metav1.ListMeta, error) {
 		return l.Workflows.List(ctx, metav1.NamespaceAll, opts, visit)
 	}

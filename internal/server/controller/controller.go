@@ -14,7 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
-	cluster "github.com/pvc-tether/pvc-tether/internal/server/cache"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -28,15 +29,15 @@ const (
 
 // Controller is level-triggered: it acts on what is true now, not on what it was told.
 type Controller struct {
-	cache   *cluster.Cache
-	live    cluster.Live
+	cache   *cache.Cache
+	live    live.Reader
 	log     *zap.Logger
 	metrics metrics
 	due     dueReleases
 }
 
 // New makes a controller and registers its metrics.
-func New(cache *cluster.Cache, live cluster.Live, log *zap.Logger, registry prometheus.Registerer) *Controller {
+func New(cache *cache.Cache, live live.Reader, log *zap.Logger, registry prometheus.Registerer) *Controller {
 	return &Controller{cache: cache, live: live, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
 }
 

@@ -1,5 +1,5 @@
-// Package cluster gathers facts from the API server, live or from slim caches.
-package cluster
+// Package live reads facts from the API server, with no cache in between.
+package live
 
 import (
 	"context"
@@ -9,21 +9,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// Live reads from the API server every time.
-type Live struct {
+// Reader asks the API server every time.
+type Reader struct {
 	Core      corev1client.CoreV1Interface
 	Workflows *argo.Client
 }
 
 // Namespace reads a namespace's settings.
-func (l Live) Namespace(ctx context.Context, name string) (ownerref.Namespace, error) {
+func (l Reader) Namespace(ctx context.Context, name string) (ownerref.Namespace, error) {
 	ns, err := l.Core.Namespaces().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return ownerref.Namespace{}, fmt.Errorf("read namespace %q: %w", name, err)
@@ -32,23 +34,26 @@ func (l Live) Namespace(ctx context.Context, name string) (ownerref.Namespace, e
 }
 
 // Claim is nil if no claim has the identity.
-func (l Live) Claim(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Claim, error) {
+func (l Reader) Claim(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Claim, error) {
 	return byUID(ctx, "claim", id, l.Core.PersistentVolumeClaims(namespace).Get, facts.Claim)
 }
 
 // Pod is nil if no pod has the identity.
-func (l Live) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
+func (l Reader) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
 	return byUID(ctx, "pod", id, l.Core.Pods(namespace).Get, facts.Pod)
 }
 
 // StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
-func (l Live) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
+func (l Reader) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
 	var steps []ownerref.Pod
-	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
-	_, err := typedSource(l.Core.Pods(namespace), facts.Pod).each(ctx, unfinished, func(object *corev1.Pod) {
-		if pod := facts.Pod(object); slices.Contains(askedFor(pod), claim) {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return l.Core.Pods(namespace).List(ctx, opts)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}, func(object runtime.Object) error {
+		if pod := facts.Pod(object.(*corev1.Pod)); slices.Contains(AskedFor(pod), claim) {
 			steps = append(steps, pod)
 		}
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
@@ -56,8 +61,8 @@ func (l Live) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ow
 	return steps, nil
 }
 
-// askedFor names the claims that an unfinished resource step is about to make.
-func askedFor(pod ownerref.Pod) []string {
+// AskedFor names the claims that an unfinished resource step is about to make.
+func AskedFor(pod ownerref.Pod) []string {
 	var names []string
 	for _, ask := range pod.Asks {
 		if ask.Name != "" && !pod.Finished {
@@ -68,7 +73,7 @@ func askedFor(pod ownerref.Pod) []string {
 }
 
 // Workflow is nil if no Workflow has the identity.
-func (l Live) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
+func (l Reader) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
 	get := func(ctx context.Context, name string, _ metav1.GetOptions) (*argo.Workflow, error) {
 		return l.Workflows.Get(ctx, namespace, name)
 	}
@@ -76,7 +81,7 @@ func (l Live) Workflow(ctx context.Context, namespace string, id ownerref.Identi
 }
 
 // byUID treats a namesake with another UID as absent.
-func byUID[O metav1.Object, F fact](
+func byUID[O metav1.Object, F ownerref.Claim | ownerref.Pod | ownerref.Workflow](
 	ctx context.Context, kind string, id ownerref.Identity,
 	get func(context.Context, string, metav1.GetOptions) (O, error), extract func(O) F,
 ) (*F, error) {

@@ -1,6 +1,5 @@
-// Package inventory reads claims and all that bears on them with a user's
-// credentials, and works out the state of each.
-package inventory
+// Package client is the plugin's way to the API server. It pages, shows progress, and names any right that the user lacks.
+package client
 
 import (
 	"context"
@@ -16,15 +15,15 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 )
 
-// Reader lists objects a page at a time. An empty namespace means all of them.
-type Reader struct {
+// Client lists objects a page at a time. An empty namespace means all of them.
+type Client struct {
 	Kube      kubernetes.Interface
 	Workflows *argo.Client
 	Progress  *display.Progress
 }
 
 // Each visits every item of a list. O is the type of L's items.
-func Each[O, L runtime.Object](ctx context.Context, r Reader, resource string, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
+func Each[O, L runtime.Object](ctx context.Context, c Client, resource string, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return list(ctx, opts) })
 	pages.PageBufferSize = 1
 	activity := "Reading " + resource
@@ -33,16 +32,16 @@ func Each[O, L runtime.Object](ctx context.Context, r Reader, resource string, l
 		if !ok {
 			return fmt.Errorf("the list holds a %T", item)
 		}
-		r.Progress.Step(activity)
+		c.Progress.Step(activity)
 		visit(object)
 		return nil
 	}), "list", resource)
 }
 
 // Claims lists claims by namespace and name.
-func (r Reader) Claims(ctx context.Context, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
+func (c Client) Claims(ctx context.Context, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
 	var claims []*corev1.PersistentVolumeClaim
-	err := Each(ctx, r, "persistentvolumeclaims", r.Kube.CoreV1().PersistentVolumeClaims(namespace).List, func(pvc *corev1.PersistentVolumeClaim) {
+	err := Each(ctx, c, "persistentvolumeclaims", c.Kube.CoreV1().PersistentVolumeClaims(namespace).List, func(pvc *corev1.PersistentVolumeClaim) {
 		for i := range pvc.ManagedFields {
 			pvc.ManagedFields[i].FieldsV1 = nil
 		}
@@ -52,24 +51,24 @@ func (r Reader) Claims(ctx context.Context, namespace string) ([]*corev1.Persist
 }
 
 // Namespaces gets a single namespace by name, since a tenant may not list them.
-func (r Reader) Namespaces(ctx context.Context, namespace string) ([]*corev1.Namespace, error) {
+func (c Client) Namespaces(ctx context.Context, namespace string) ([]*corev1.Namespace, error) {
 	if namespace != "" {
-		ns, err := r.Kube.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+		ns, err := c.Kube.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
 		if err != nil {
 			return nil, NamePermission(err, "get", "namespaces")
 		}
 		return []*corev1.Namespace{ns}, nil
 	}
 	var all []*corev1.Namespace
-	err := Each(ctx, r, "namespaces", r.Kube.CoreV1().Namespaces().List, func(ns *corev1.Namespace) { all = append(all, ns) })
+	err := Each(ctx, c, "namespaces", c.Kube.CoreV1().Namespaces().List, func(ns *corev1.Namespace) { all = append(all, ns) })
 	return all, err
 }
 
 // EachWorkflow visits every Workflow.
-func (r Reader) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
+func (c Client) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
 	for opts := (metav1.ListOptions{Limit: 500}); ; {
-		page, err := r.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow) {
-			r.Progress.Step("Reading workflows")
+		page, err := c.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow) {
+			c.Progress.Step("Reading workflows")
 			visit(wf)
 		})
 		if err != nil {
