@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - gocyclo
@@ -18,6 +19,19 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Neither program may import the other's packages, and what both use may import neither's.
+    depguard:
+      rules:
+        not-the-plugin:
+          files: ["**/cmd/webhook/**", "**/internal/server/**", "**/internal/kube/**", "**/pkg/**"]
+          deny:
+            - pkg: github.com/pvc-tether/pvc-tether/internal/plugin
+              desc: only kubectl tether may import this; move what both programs need to internal/kube
+        not-the-server:
+          files: ["**/cmd/kubectl-tether/**", "**/internal/plugin/**", "**/internal/kube/**", "**/pkg/**"]
+          deny:
+            - pkg: github.com/pvc-tether/pvc-tether/internal/server
+              desc: only the server may import this; move what both programs need to internal/kube
     errcheck:
       # Closing what was only read from, or is being given up, has no error worth handling.
       exclude-functions:

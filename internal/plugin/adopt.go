@@ -66,11 +66,11 @@ Workflow must still exist. It shows its plan, and asks before it changes anythin
 }
 
 func (ad *adoption) run(ctx context.Context) error {
-	r, namespace, err := ad.open(ad.allNamespaces)
+	c, namespace, err := ad.open(ad.allNamespaces)
 	if err != nil {
 		return err
 	}
-	plans, err := ad.plan(ctx, r, namespace)
+	plans, err := ad.plan(ctx, c, namespace)
 	if err != nil {
 		return err
 	}
@@ -91,15 +91,15 @@ func (ad *adoption) run(ctx context.Context) error {
 			return errors.New("not confirmed, so nothing was changed; answer yes, or give --yes")
 		}
 		// The question may have stood open for hours.
-		if plans, err = ad.plan(ctx, r, namespace); err != nil {
+		if plans, err = ad.plan(ctx, c, namespace); err != nil {
 			return err
 		}
 	}
-	return errors.Join(ad.runAll(r.Progress, adoptionJobs(ctx, r, accepted, plans)), refused)
+	return errors.Join(ad.runAll(c.Progress, adoptionJobs(ctx, c, accepted, plans)), refused)
 }
 
-func (ad *adoption) plan(ctx context.Context, r client.Client, namespace string) ([]adopt.Plan, error) {
-	inv, err := inventory.Load(ctx, r, namespace)
+func (ad *adoption) plan(ctx context.Context, c client.Client, namespace string) ([]adopt.Plan, error) {
+	inv, err := inventory.Load(ctx, c, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (ad *adoption) confirm(claims int) bool {
 }
 
 // adoptionJobs carry out those accepted plans that the current ones still agree with.
-func adoptionJobs(ctx context.Context, r client.Client, accepted, current []adopt.Plan) []job {
+func adoptionJobs(ctx context.Context, c client.Client, accepted, current []adopt.Plan) []job {
 	byClaim := map[types.UID]adopt.Plan{}
 	for _, p := range current {
 		byClaim[p.Item.Claim.UID] = p
@@ -169,15 +169,15 @@ func adoptionJobs(ctx context.Context, r client.Client, accepted, current []adop
 			if !slices.Equal(p.Owners, agreed.Owners) {
 				return "", errChanged
 			}
-			return "tethered to " + ownerNames(p.Owners), adoptOne(ctx, r, p)
+			return "tethered to " + ownerNames(p.Owners), adoptOne(ctx, c, p)
 		}})
 	}
 	return jobs
 }
 
 // adoptOne reads the owners once more, since a reference to a deleted Workflow deletes the claim at once.
-func adoptOne(ctx context.Context, r client.Client, p adopt.Plan) error {
-	reader := live.Reader{Core: r.Kube.CoreV1(), Workflows: r.Workflows}
+func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
+	reader := live.Reader{Core: c.Kube.CoreV1(), Workflows: c.Workflows}
 	for _, owner := range p.Owners {
 		wf, err := reader.Workflow(ctx, p.Item.Claim.Namespace, owner)
 		if err != nil {

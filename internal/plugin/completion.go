@@ -15,8 +15,8 @@ func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc)
 // The completions offer nothing on an error, since a shell has nowhere to show it.
 
 func (a *app) completeClaims(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if r, namespace, err := a.open(false); err == nil {
-		claims, _ := r.Claims(cmd.Context(), namespace)
+	if c, namespace, err := a.open(false); err == nil {
+		claims, _ := c.Claims(cmd.Context(), namespace)
 		for _, claim := range claims {
 			if !slices.Contains(args, claim.Name) {
 				names = append(names, claim.Name)
@@ -27,8 +27,8 @@ func (a *app) completeClaims(cmd *cobra.Command, args []string, _ string) (names
 }
 
 func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if r, err := a.connect(); err == nil {
-		namespaces, _ := r.Namespaces(cmd.Context(), "")
+	if c, err := a.connect(); err == nil {
+		namespaces, _ := c.Namespaces(cmd.Context(), "")
 		for _, ns := range namespaces {
 			names = append(names, ns.Name)
 		}

@@ -24,11 +24,11 @@ func (a *app) doctorCommand() *cobra.Command {
 	output := addOutputFlag(cmd, "text", "json", "yaml")
 	allNamespaces := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every namespace, as it does without -n")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r, namespace, err := a.open(*allNamespaces || *a.config.Namespace == "")
+		c, namespace, err := a.open(*allNamespaces || *a.config.Namespace == "")
 		if err != nil {
 			return err
 		}
-		return a.printFindings(output, doctor.Run(cmd.Context(), r, namespace))
+		return a.printFindings(output, doctor.Check(cmd.Context(), c, namespace))
 	}
 	return cmd
 }

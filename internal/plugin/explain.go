@@ -42,11 +42,11 @@ func (a *app) explain(ctx context.Context, arg string, output *format) error {
 	if err != nil {
 		return err
 	}
-	r, namespace, err := a.open(false)
+	c, namespace, err := a.open(false)
 	if err != nil {
 		return err
 	}
-	inv, err := inventory.Load(ctx, r, namespace)
+	inv, err := inventory.Load(ctx, c, namespace)
 	if err != nil {
 		return err
 	}

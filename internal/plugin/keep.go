@@ -42,21 +42,21 @@ own them, in one patch each. It works while the server is down or uninstalled.`,
 }
 
 func (a *app) keep(ctx context.Context, s selection) error {
-	r, namespace, err := a.open(s.allNamespaces)
+	c, namespace, err := a.open(s.allNamespaces)
 	if err != nil {
 		return err
 	}
 	var jobs []job
 	add := func(namespace, name string) {
 		key := types.NamespacedName{Namespace: namespace, Name: name}
-		jobs = append(jobs, job{key, func() (string, error) { return keepOne(ctx, r, key) }})
+		jobs = append(jobs, job{key, func() (string, error) { return keepOne(ctx, c, key) }})
 	}
 	for _, name := range s.names {
 		add(namespace, name)
 	}
 	if len(s.names) == 0 {
-		claims, err := r.Claims(ctx, namespace)
-		r.Progress.Clear()
+		claims, err := c.Claims(ctx, namespace)
+		c.Progress.Clear()
 		if err != nil {
 			return err
 		}
@@ -68,14 +68,14 @@ func (a *app) keep(ctx context.Context, s selection) error {
 	}
 	if len(jobs) == 0 && !s.allNamespaces {
 		// A mistyped namespace must not read as "all is safe".
-		if _, err := r.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
+		if _, err := c.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
 			return err
 		}
 	}
 	if len(jobs) == 0 {
 		say(a.ErrOut, "No tethered claims found.")
 	}
-	return a.runAll(r.Progress, jobs)
+	return a.runAll(c.Progress, jobs)
 }
 
 // wasTethered also finds a claim whose reason was lost or edited, so that backing out leaves no reference of ours behind.
@@ -84,9 +84,9 @@ func wasTethered(claim ownerref.Claim) bool {
 	return len(claim.Tethers()) > 0 || ownedByCreator && claim.Reason != ownerref.AlreadyOwned
 }
 
-func keepOne(ctx context.Context, r client.Client, key types.NamespacedName) (string, error) {
+func keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (string, error) {
 	return "kept", retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pvc, err := r.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		pvc, err := c.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return noSuchClaim(key.Namespace, key.Name)
 		} else if err != nil {
@@ -97,7 +97,7 @@ func keepOne(ctx context.Context, r client.Client, key types.NamespacedName) (st
 			return errors.New("it is being deleted already, and that cannot be undone")
 		}
 		patch := claimpatch.Keep(claim)
-		if err := patch.Apply(ctx, r.Kube.CoreV1()); err != nil {
+		if err := patch.Apply(ctx, c.Kube.CoreV1()); err != nil {
 			return patchError(err)
 		}
 		if left := patch.Owners(); len(left) > 0 {

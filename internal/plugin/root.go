@@ -51,22 +51,22 @@ func (a *app) connect() (client.Client, error) {
 	}
 	// Requests are few at a time by construction, so a rate limit would only slow a large cluster's.
 	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
-	r := client.Client{Progress: display.NewProgress(a.ErrOut)}
-	if r.Kube, err = kubernetes.NewForConfig(config); err != nil {
-		return r, err
+	c := client.Client{Progress: display.NewProgress(a.ErrOut)}
+	if c.Kube, err = kubernetes.NewForConfig(config); err != nil {
+		return c, err
 	}
-	r.Workflows, err = argo.NewClient(config)
-	return r, err
+	c.Workflows, err = argo.NewClient(config)
+	return c, err
 }
 
 // open connects, and resolves the namespace as kubectl does. It is empty for all namespaces.
 func (a *app) open(allNamespaces bool) (client.Client, string, error) {
-	r, err := a.connect()
+	c, err := a.connect()
 	if err != nil || allNamespaces {
-		return r, "", err
+		return c, "", err
 	}
 	namespace, _, err := a.config.ToRawKubeConfigLoader().Namespace()
-	return r, namespace, err
+	return c, namespace, err
 }
 
 func (a *app) warn(warnings ...string) {

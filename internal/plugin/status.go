@@ -77,11 +77,11 @@ func (s *status) validate(stateGiven bool) error {
 }
 
 func (s *status) run(ctx context.Context) error {
-	r, namespace, err := s.open(s.allNamespaces)
+	c, namespace, err := s.open(s.allNamespaces)
 	if err != nil {
 		return err
 	}
-	inv, err := inventory.Load(ctx, r, namespace)
+	inv, err := inventory.Load(ctx, c, namespace)
 	if err != nil {
 		return err
 	}
@@ -117,8 +117,8 @@ func (s *status) run(ctx context.Context) error {
 }
 
 func (s *status) warnIfAtRisk(it *inventory.Item) {
-	if it.State == inventory.Tethered && it.Workload != "" {
-		s.warn(fmt.Sprintf("%s names %s, which will be deleted with its run; to keep it: kubectl tether keep -n %s %[2]s", it.Workload, it.Claim.Name, it.Claim.Namespace))
+	if it.State == inventory.Tethered && it.Service() != "" {
+		s.warn(fmt.Sprintf("%s names %s, which will be deleted with its run; to keep it: kubectl tether keep -n %s %[2]s", it.Service(), it.Claim.Name, it.Claim.Namespace))
 	}
 }
 

@@ -1,7 +1,4 @@
-// Package server runs the webhook, the controller and their upkeep in one process.
-//
-// It does without controller-runtime's manager, which exits when it loses the
-// lease and cancels requests as shutdown starts. Admission must survive both.
+// Package server runs the webhook, the controller and certificate renewal in one process.
 package server
 
 import (
@@ -91,7 +88,7 @@ func (s *server) chooseCertificates() (err error) {
 func (s *server) serve(ctx context.Context) error {
 	registry := s.newRegistry()
 	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Log: s.log, Metrics: registry, Version: version.String()})
-	reviewer := controller.New(s.cache, s.live, s.log, registry)
+	reviewer := controller.New(s.cache, s.live, s.live.Core, s.log, registry)
 	endpoints, err := s.listen(admission, registry)
 	if err != nil {
 		return err
@@ -99,15 +96,15 @@ func (s *server) serve(ctx context.Context) error {
 	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress))
 
 	// Admission needs certificates and caches until the drain is over. The lease is given up at once.
-	upkeep, stopUpkeep := context.WithCancel(context.WithoutCancel(ctx))
+	untilDrained, endDrain := context.WithCancel(context.WithoutCancel(ctx))
 	term, resign := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer stopUpkeep()
+	defer endDrain()
 	defer resign()
-	background.Go(func() { s.certs.Run(upkeep) })
+	background.Go(func() { s.certs.Run(untilDrained) })
 	// Not waited for: it writes nothing, and an informer that is backing off is slow to notice.
-	go s.cache.Run(upkeep)
+	go s.cache.Run(untilDrained)
 	background.Go(func() { s.lead(term, reviewer) })
 
 	select {
@@ -117,7 +114,7 @@ func (s *server) serve(ctx context.Context) error {
 		s.log.Info("draining", zap.Duration("delay", s.drainDelay))
 		time.Sleep(s.drainDelay)
 	}
-	endpoints.shutDown(upkeep)
+	endpoints.shutDown(untilDrained)
 	s.log.Info("stopped")
 	return err
 }

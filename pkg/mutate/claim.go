@@ -24,7 +24,7 @@ type claimHandler struct {
 	blocking bool
 }
 
-func (h claimHandler) admit(ctx context.Context, req admission.Request) (admission.Response, error) {
+func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.Request) (admission.Response, error) {
 	if req.Operation != admissionv1.Create || req.Kind.Kind != "PersistentVolumeClaim" {
 		return admission.Allowed(""), nil
 	}
@@ -42,10 +42,13 @@ func (h claimHandler) admit(ctx context.Context, req admission.Request) (admissi
 	claim := facts.Claim(pvc)
 	creation, lookupErr := gather(ctx, h.Cached, req, claim)
 	decision := ownerref.Decide(creation)
-	// Argo stores a referenced template just as it starts the step, so the cache may lack it.
-	if wf := creation.Workflow; wf != nil && (wf.Partial || decision.Reason == ownerref.SharedName && !wf.NameGenerated) {
-		creation, lookupErr = gather(ctx, h.Live, req, claim)
-		decision = ownerref.Decide(creation)
+	trace(log, "cache", creation, decision)
+	if mayLackATemplate(creation, decision) {
+		// If the read fails, a decision that adds no owner can stand.
+		if fresh, err := gather(ctx, h.Live, req, claim); err == nil || decision.Reason == ownerref.Tethered {
+			creation, lookupErr, decision = fresh, err, ownerref.Decide(fresh)
+			trace(log, "live", creation, decision)
+		}
 	}
 	patch := claimPatch(pvc, claim, decision, h.blocking)
 	if len(claim.Tethers()) > 0 && decision.Reason != ownerref.Tethered {
@@ -53,13 +56,26 @@ func (h claimHandler) admit(ctx context.Context, req admission.Request) (admissi
 	}
 	// The API server sends a claim again if a later webhook changes it. That is no new decision unless the answer differs.
 	if secondPass := len(patch) == 0 && decision.Reason != ownerref.Untouched; !secondPass {
-		h.record(req, pvc, creation, decision, lookupErr)
+		h.record(log, req, pvc, creation, decision, lookupErr)
 	}
 	return admission.Patched("", patch...).WithWarnings(prefixed(decision.Warnings)...), nil
 }
 
+// mayLackATemplate reports whether the cached Workflow may be too old to decide by. Argo
+// stores a template from a WorkflowTemplate just as it starts the step that uses it.
+func mayLackATemplate(c ownerref.Creation, d ownerref.Decision) bool {
+	return c.Workflow != nil && (c.Workflow.Partial || d.Reason == ownerref.SharedName && !c.Workflow.NameGenerated)
+}
+
+// trace logs, at the debug level, everything that a decision was made from.
+func trace(log *zap.Logger, source string, c ownerref.Creation, d ownerref.Decision) {
+	if entry := log.Check(zap.DebugLevel, "facts"); entry != nil {
+		entry.Write(zap.String("source", source), zap.Reflect("facts", c), zap.String("reason", reasonLabel(d.Reason)))
+	}
+}
+
 func decodeClaim(raw []byte) (*corev1.PersistentVolumeClaim, error) {
-	// The outer field shadows the embedded one, and shows whether there is any metadata to patch.
+	// Metadata is a pointer here, to tell whether the object has any. A patch below a missing one would not apply.
 	var object struct {
 		corev1.PersistentVolumeClaim
 		Metadata *metav1.ObjectMeta `json:"metadata"`
@@ -76,7 +92,7 @@ func decodeClaim(raw []byte) (*corev1.PersistentVolumeClaim, error) {
 	return &object.PersistentVolumeClaim, nil
 }
 
-func (h claimHandler) record(req admission.Request, pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerref.Decision, lookupErr error) {
+func (h claimHandler) record(log *zap.Logger, req admission.Request, pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerref.Decision, lookupErr error) {
 	dryRun := ptr.Deref(req.DryRun, false)
 	if !dryRun {
 		h.metrics.decisions.WithLabelValues(reasonLabel(d.Reason)).Inc()
@@ -89,9 +105,8 @@ func (h claimHandler) record(req admission.Request, pvc *corev1.PersistentVolume
 	if lookupErr != nil || len(d.Warnings) > 0 {
 		level = zap.WarnLevel
 	}
-	h.Log.Log(level, "decision",
+	log.Log(level, "decision",
 		zap.String("reason", reasonLabel(d.Reason)),
-		zap.String("namespace", req.Namespace),
 		zap.String("claim", cmp.Or(pvc.Name, pvc.GenerateName)),
 		zap.String("user", req.UserInfo.Username),
 		zap.String("pod", pod.Name),

@@ -23,7 +23,7 @@ func check(t *testing.T, s server, body []byte) {
 		}
 		s.logs.TakeAll()
 		var sent admissionv1.AdmissionReview
-		if json.Unmarshal(body, &sent) == nil && sent.Request != nil {
+		if json.Unmarshal(body, &sent) == nil && sent.Request != nil && (sent.Request.UID != "" || sent.Request.Operation != "") {
 			answer(t, recorder, sent.Request.Object.Raw)
 		} else if recorder.Code == http.StatusOK {
 			t.Fatalf("an unreadable review was answered with %s", recorder.Body)

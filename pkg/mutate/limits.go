@@ -3,15 +3,13 @@ package mutate
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	admissionv1 "k8s.io/api/admission/v1"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 )
@@ -50,50 +48,43 @@ func unreadable(err error) *refusal {
 	return &refusal{http.StatusBadRequest, causeBadReview, fmt.Errorf("cannot read the AdmissionReview: %w", err)}
 }
 
-// lease is one request's part of the budget.
-type lease struct{ releases []func() }
+// reservation is the part of the budget that one request has taken.
+type reservation struct{ releases []func() }
 
-func (l *lease) take(ctx context.Context, from *semaphore.Weighted, n int64) *refusal {
+func (r *reservation) take(ctx context.Context, from *semaphore.Weighted, n int64) *refusal {
 	if from.Acquire(ctx, n) != nil {
 		return &refusal{http.StatusServiceUnavailable, causeOverloaded, errors.New("too many large requests at once")}
 	}
-	l.releases = append(l.releases, func() { from.Release(n) })
+	r.releases = append(r.releases, func() { from.Release(n) })
 	return nil
 }
 
-func (l *lease) release() {
-	for _, release := range l.releases {
+func (r *reservation) release() {
+	for _, release := range r.releases {
 		release()
 	}
 }
 
-// read decodes an AdmissionReview. The caller releases held once it has answered.
-func (b budget) read(w http.ResponseWriter, r *http.Request, limit int64, held *lease) (admission.Request, *refusal) {
+// read returns a body that is safe to decode. The caller releases reserved once it has answered.
+func (b budget) read(w http.ResponseWriter, r *http.Request, limit int64, reserved *reservation) ([]byte, *refusal) {
 	ctx, cancel := context.WithTimeout(r.Context(), budgetWait)
 	defer cancel()
-	data, refused := b.readBody(ctx, w, r, limit, held)
+	data, refused := b.readBody(ctx, w, r, limit, reserved)
 	if refused != nil {
-		return admission.Request{}, refused
+		return nil, refused
 	}
 	values := jsonsize.Values(data)
 	if values > jsonsize.MaxValues {
-		return admission.Request{}, tooLarge(fmt.Sprintf("%d JSON values", jsonsize.MaxValues))
+		return nil, tooLarge(fmt.Sprintf("%d JSON values", jsonsize.MaxValues))
 	}
-	if refused := held.take(ctx, b.decoding, int64(values)*jsonsize.BytesPerValue); refused != nil {
-		return admission.Request{}, refused
+	// The library would read anything else as YAML, whose aliases escape the count above.
+	if !yaml.IsJSONBuffer(data) {
+		return nil, unreadable(errors.New("it is not a JSON object"))
 	}
-
-	var review admissionv1.AdmissionReview
-	if err := json.Unmarshal(data, &review); err != nil {
-		return admission.Request{}, unreadable(err)
-	}
-	if review.Request == nil {
-		return admission.Request{}, unreadable(errors.New("it holds no request"))
-	}
-	return admission.Request{AdmissionRequest: *review.Request}, nil
+	return data, reserved.take(ctx, b.decoding, int64(values)*jsonsize.BytesPerValue)
 }
 
-func (b budget) readBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit int64, held *lease) ([]byte, *refusal) {
+func (b budget) readBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit int64, reserved *reservation) ([]byte, *refusal) {
 	overLimit := func() *refusal { return tooLarge(fmt.Sprintf("%d MiB", limit>>20)) }
 	size := r.ContentLength
 	if size < 0 {
@@ -103,7 +94,7 @@ func (b budget) readBody(ctx context.Context, w http.ResponseWriter, r *http.Req
 		return nil, overLimit()
 	}
 	if size > smallBody {
-		if refused := held.take(ctx, b.reading, size); refused != nil {
+		if refused := reserved.take(ctx, b.reading, size); refused != nil {
 			return nil, refused
 		}
 	}

@@ -44,11 +44,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		}),
 	}
 	// Series start at zero, or an alert on their increase would miss the first event.
-	for _, reason := range []ownerref.Reason{
-		ownerref.Untouched, ownerref.NoPodIdentity, ownerref.LookupFailed, ownerref.WorkflowGone, ownerref.AlreadyOwned,
-		ownerref.Kept, ownerref.InvalidPolicy, ownerref.StaticVolume, ownerref.NotAVolumeStep, ownerref.SharedName,
-		ownerref.CacheableStep, ownerref.Audit, ownerref.Tethered,
-	} {
+	for _, reason := range ownerref.Reasons(ownerref.AtAdmission) {
 		m.decisions.WithLabelValues(reasonLabel(reason))
 	}
 	for _, cause := range []string{causeBadReview, causeBadObject, causeTooLarge, causeOverloaded, causeLookup, causePanic} {

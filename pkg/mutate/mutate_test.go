@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -109,6 +110,19 @@ func TestClaimIsTethered_PatchIsMinimalAndIdempotent(t *testing.T) {
 	}
 }
 
+func TestLogLevelIsDebug_FactsAndDecisionNameTheRequest(t *testing.T) {
+	core, logs := observer.New(zap.DebugLevel)
+	s := server{NewHandler(Options{Cached: reader{}, Live: reader{}, Log: zap.New(core), Metrics: prometheus.NewRegistry()}), logs}
+	s.admitClaim(t, claimsPath, `{"metadata":{"name":"data"}}`)
+	var got []string
+	for _, entry := range logs.FilterField(zap.String("requestUID", "request-uid")).All() {
+		got = append(got, entry.Message)
+	}
+	if want := []string{"facts", "facts", "decision"}; !slices.Equal(got, want) {
+		t.Errorf("logged %v, want %v", got, want)
+	}
+}
+
 func TestCacheLacksTheTemplate_LiveReadDecides(t *testing.T) {
 	stored := reader{templates: []ownerref.Template{{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: "{{workflow.name}}-data"}}}}}
 	if got, _ := newServer(reader{}, stored).admitClaim(t, claimsPath, `{"metadata":{"name":"train-data"}}`); !strings.Contains(got, `"tethered"`) {
@@ -142,6 +156,7 @@ func TestReviewCannotBeRead_AnswerIsAnHTTPErrorAndNoDenial(t *testing.T) {
 		status int
 	}{
 		"unexpected end":     {strings.NewReader(`{"request":`), http.StatusBadRequest},
+		"not a JSON object":  {strings.NewReader("request: {uid: a}"), http.StatusBadRequest},
 		"holds no request":   {strings.NewReader(`{}`), http.StatusBadRequest},
 		"100000 JSON values": {strings.NewReader(strings.Repeat("[", 100_001)), http.StatusRequestEntityTooLarge},
 		// A reader of unknown length is sent in chunks.

@@ -1,38 +1,41 @@
 package mutate
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// admitFunc returns an error for an object that it cannot work on.
-type admitFunc func(context.Context, admission.Request) (admission.Response, error)
+// admitFunc returns an error for an object that it cannot work on. Its log names the request.
+type admitFunc func(context.Context, *zap.Logger, admission.Request) (admission.Response, error)
 
-// transport stands in for admission.Webhook's ServeHTTP, which answers a bad
-// body or a panic with a denial. Here a request that cannot be read gets a plain
-// HTTP error, which failurePolicy Ignore lets through, and all else is allowed.
+// transport serves controller-runtime's admission handler behind our input limits. A request that
+// cannot be read gets a plain HTTP error, which failurePolicy Ignore lets through. All else is allowed.
 type transport struct {
 	log     *zap.Logger
 	metrics metrics
 	budget  budget
 }
 
-func (t transport) serve(webhook string, limit int64, admit admitFunc) http.HandlerFunc {
-	duration := t.metrics.duration.WithLabelValues(webhook)
+func (t transport) serve(name string, limit int64, admit admitFunc) http.HandlerFunc {
+	duration := t.metrics.duration.WithLabelValues(name)
 	return func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
 		refused := t.answer(w, r, limit, admit)
 		duration.Observe(time.Since(start).Seconds())
 		if refused != nil {
-			t.failOpen(refused.cause, zap.String("path", r.URL.Path), zap.Error(refused.err))
+			t.failOpen(t.log, refused.cause, zap.String("path", r.URL.Path), zap.Error(refused.err))
 			// Otherwise the server would go on reading the body, to reuse the connection.
 			w.Header().Set("Connection", "close")
 			http.Error(w, refused.err.Error(), refused.status)
@@ -41,29 +44,62 @@ func (t transport) serve(webhook string, limit int64, admit admitFunc) http.Hand
 }
 
 func (t transport) answer(w http.ResponseWriter, r *http.Request, limit int64, admit admitFunc) *refusal {
-	var held lease
-	defer held.release()
-	request, refused := t.budget.read(w, r, limit, &held)
+	var reserved reservation
+	defer reserved.release()
+	body, refused := t.budget.read(w, r, limit, &reserved)
 	if refused != nil {
 		return refused
 	}
-	response := t.allow(r.Context(), request, admit)
-	w.Header().Set("Content-Type", "application/json")
-	review := admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
-		Response: &response.AdmissionResponse,
+
+	understood := false
+	hook := &webhook.Admission{
+		// Its own recovery would answer with a denial, so allow recovers first.
+		RecoverPanic: new(false),
+		// We log each outcome ourselves, once.
+		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return logr.Discard() },
+		Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+			if understood = request.UID != "" || request.Operation != ""; !understood {
+				return admission.Errored(http.StatusBadRequest, errors.New("it holds no request"))
+			}
+			return t.allow(ctx, request, admit)
+		}),
 	}
-	if err := json.NewEncoder(w).Encode(review); err != nil {
+	inner := r.WithContext(r.Context())
+	inner.Body, inner.Header = io.NopCloser(bytes.NewReader(body)), http.Header{"Content-Type": {"application/json"}}
+	reply := &heldReply{ResponseWriter: w}
+	hook.ServeHTTP(reply, inner)
+	if !understood {
+		return unreadable(reply.complaint())
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if _, err := reply.body.WriteTo(w); err != nil {
 		t.log.Warn("cannot send a response; the object passes unchanged", zap.Error(err))
 	}
 	return nil
 }
 
+// heldReply keeps the library's answer back, since it words a body that it cannot read as a denial.
+type heldReply struct {
+	http.ResponseWriter
+	body bytes.Buffer
+}
+
+func (h *heldReply) Write(data []byte) (int, error) { return h.body.Write(data) }
+
+func (h *heldReply) complaint() error {
+	var review admissionv1.AdmissionReview
+	if err := json.Unmarshal(h.body.Bytes(), &review); err != nil {
+		return err
+	}
+	return errors.New(review.Response.Result.Message)
+}
+
 // allow runs admit, and lets the object through unchanged if that fails in any way.
 func (t transport) allow(ctx context.Context, request admission.Request, admit admitFunc) (response admission.Response) {
+	log := t.log.WithLazy(zap.String("requestUID", string(request.UID)), zap.String("namespace", request.Namespace))
 	unchanged := func(cause string, fields ...zap.Field) admission.Response {
-		t.failOpen(cause, append(fields, zap.String("namespace", request.Namespace), zap.String("name", request.Name))...)
-		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}}
+		t.failOpen(log, cause, append(fields, zap.String("name", request.Name))...)
+		return admission.Allowed("")
 	}
 	defer func() {
 		if recovered := recover(); recovered != nil {
@@ -73,17 +109,14 @@ func (t transport) allow(ctx context.Context, request admission.Request, admit a
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 
-	response, err := admit(ctx, request)
-	if err == nil {
-		err = response.Complete(request)
-	}
+	response, err := admit(ctx, log, request)
 	if err != nil {
 		return unchanged(causeBadObject, zap.Error(err))
 	}
 	return response
 }
 
-func (t transport) failOpen(cause string, fields ...zap.Field) {
+func (t transport) failOpen(log *zap.Logger, cause string, fields ...zap.Field) {
 	t.metrics.errors.WithLabelValues(cause).Inc()
-	t.log.Error("cannot handle a request; the object passes unchanged", append(fields, zap.String("cause", cause))...)
+	log.Error("cannot handle a request; the object passes unchanged", append(fields, zap.String("cause", cause))...)
 }

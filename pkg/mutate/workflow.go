@@ -24,7 +24,7 @@ type workflowHandler struct {
 	metrics metrics
 }
 
-func (h workflowHandler) admit(ctx context.Context, req admission.Request) (admission.Response, error) {
+func (h workflowHandler) admit(ctx context.Context, log *zap.Logger, req admission.Request) (admission.Response, error) {
 	if req.Operation != admissionv1.Create || req.Kind.Kind != "Workflow" {
 		return admission.Allowed(""), nil
 	}
@@ -32,7 +32,7 @@ func (h workflowHandler) admit(ctx context.Context, req admission.Request) (admi
 	if err != nil {
 		return admission.Response{}, err
 	}
-	log := h.Log.With(zap.String("namespace", req.Namespace), zap.String("workflow", cmp.Or(wf.Name, wf.GenerateName)))
+	log = log.With(zap.String("workflow", cmp.Or(wf.Name, wf.GenerateName)))
 	ns, err := h.Cached.Namespace(ctx, req.Namespace)
 	if err != nil {
 		h.metrics.errors.WithLabelValues(causeLookup).Inc()

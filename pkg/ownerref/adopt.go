@@ -18,7 +18,7 @@ func Adopt(u Usage, step Pod) Adoption {
 	if u.Claim.RefusalStands() {
 		return Adoption{Reason: u.Claim.Reason}
 	}
-	// The rows that ask "is it ours?" must not trust a record from an earlier decision.
+	// Judge it as a new claim. What was recorded earlier, such as former owners, must not count.
 	u.Claim.Reason, u.Claim.Creator, u.Claim.CoOwners = Untouched, Identity{}, nil
 	d := Decide(Creation{Namespace: u.Namespace, Claim: u.Claim, Caller: PodToken, Pod: &step, Workflow: u.Workflows[step.Workflow.UID]})
 	if d.Reason != Tethered && d.Reason != Audit {
@@ -32,18 +32,19 @@ func Adopt(u Usage, step Pod) Adoption {
 	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, change.Add...)}
 }
 
-// RefusalStands reports whether the recorded reason forbids adoption. Admission saw the real step, which may
-// be gone by now, so a later guess cannot overrule it. A person can, with tether on the claim, except for a cache.
+// RefusalStands reports whether the recorded reason forbids adoption, whatever else is known.
 func (c Claim) RefusalStands() bool {
-	switch c.Reason {
-	case CacheableStep, WorkflowGone:
-		return true
-	case AlreadyOwned, Kept, InvalidPolicy, StaticVolume, NotAVolumeStep, SharedName:
-		return !c.Policy.Is(Tether)
-	default:
-		return false
-	}
+	rule := c.Reason.Describe().adoption
+	return rule == never || rule == ifMarkedTether && !c.Policy.Is(Tether)
 }
+
+// AwaitsOwner reports whether the claim is unowned although admission had nothing against it.
+func (c Claim) AwaitsOwner() bool {
+	return len(c.Owners) == 0 && c.Reason.Describe().adoption == always
+}
+
+// Overrulable reports whether tether on a claim would lift a refusal for this reason.
+func (r Reason) Overrulable() bool { return r.Describe().adoption == ifMarkedTether && r != Kept }
 
 // AssumedStep stands in for a step of wf that has left no trace, when a person
 // or an audit record names the run. The rules on names and caches still apply.

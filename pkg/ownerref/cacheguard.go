@@ -24,7 +24,7 @@ func Uncached(ns Namespace, wf Workflow) []Template {
 
 // predict is the request that a template's step will make, if KFP's v1 cache leaves it alone.
 func predict(ns Namespace, wf Workflow, t Template) Creation {
-	// The API server assigns these after admission. No claim name can hold the stand-ins by chance.
+	// A new Workflow has no UID yet, nor a name if it uses generateName. These stand in, and no real claim's name has a "<".
 	wf.UID = "<uid>"
 	if wf.Name == "" {
 		wf.Name, wf.NameGenerated = "<name>", true

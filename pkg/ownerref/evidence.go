@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// clockSkew allows for a step's end being stamped by a node and a claim's start by the API server.
+// clockSkew is allowed because two clocks are compared: a node stamps a step's end, and the API server a claim's creation.
 const clockSkew = 2 * time.Second
 
 // Evidence is what is known, after the fact, about the step that made a claim.
@@ -64,7 +64,7 @@ func (a Attempts) Creator(u Usage) Evidence {
 	if len(candidates) == 0 {
 		return Evidence{}
 	}
-	// Many runs may draw random names at once. Only the one that drew this name knows it.
+	// Several runs may have been making randomly named claims at that moment. The one that goes on to mount this claim made it.
 	if knowing := slices.DeleteFunc(slices.Clone(candidates), func(step *Pod) bool { return !u.knownTo(step.Workflow) }); len(knowing) > 0 {
 		return Evidence{Step: knowing[0], Conclusive: ofOneRun(knowing)}
 	}

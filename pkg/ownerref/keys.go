@@ -27,30 +27,3 @@ const (
 )
 
 var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, CanaryAnnotation}
-
-// Reason says why a claim has or lacks an owner.
-type Reason string
-
-// Reasons given at admission, in the order in which Decide tries them.
-const (
-	Untouched      Reason = ""
-	NoPodIdentity  Reason = "no-pod-identity"
-	LookupFailed   Reason = "lookup-failed"
-	WorkflowGone   Reason = "workflow-gone"
-	AlreadyOwned   Reason = "already-owned"
-	Kept           Reason = "kept"
-	InvalidPolicy  Reason = "invalid-policy"
-	StaticVolume   Reason = "static-volume"
-	NotAVolumeStep Reason = "not-a-volume-step"
-	SharedName     Reason = "shared-name"
-	CacheableStep  Reason = "cacheable-step"
-	Audit          Reason = "audit"
-	Tethered       Reason = "tethered"
-)
-
-// Reasons that only Review gives.
-const (
-	UsedByService Reason = "used-by-service"
-	OutlivedRun   Reason = "outlived-run"
-	FailedRun     Reason = "failed-run"
-)

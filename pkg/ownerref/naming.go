@@ -9,10 +9,15 @@ import (
 // keepSuffix marks a claim as kept by its name, for the KFP releases that cannot annotate one.
 const keepSuffix = "-keep"
 
-var uuidPrefix = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+const uuidLength = 36
+
+var uuid = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// HoldsUUID reports whether a name has a UUID in it, such as a Workflow's UID or a KFP run id.
+func HoldsUUID(name string) bool { return uuid.MatchString(name) }
 
 // HasDriverName reports whether the name starts with a UUID, as KFP v2's CreatePVC makes them.
-func (c Claim) HasDriverName() bool { return uuidPrefix.MatchString(c.Name) }
+func (c Claim) HasDriverName() bool { return HoldsUUID(c.Name[:min(len(c.Name), uuidLength)]) }
 
 // OwnPolicy is what the claim itself says, by its settings or by a name that ends in "-keep".
 func (c Claim) OwnPolicy() Setting {

@@ -45,19 +45,14 @@ func (c Claim) Tethers() []Identity {
 // Watched reports whether Review looks after the claim. Besides tethered claims, it notes a later keep
 // on those that a run would own, so that they are not taken for leaks once that run is gone.
 func (c Claim) Watched() bool {
-	wouldBeOwned := len(c.Owners) == 0 && c.Creator.Known() && (c.Reason == Audit || c.Reason == LookupFailed)
+	wouldBeOwned := c.Creator.Known() && c.Reason != Untouched && c.AwaitsOwner()
 	return !c.Terminating && (wouldBeOwned || slices.ContainsFunc(c.Owners, c.IsOurs))
 }
 
-// Released reports whether the claim was tethered once, and Review or a person has let it go.
+// Released reports whether the claim was tethered once, and Review or a person has let it go. A kept claim is just kept.
 func (c Claim) Released() bool {
-	switch c.Reason {
-	case UsedByService, OutlivedRun, FailedRun, Tethered:
-		return len(c.Tethers()) == 0
-	case InvalidPolicy:
-		// Admission gives this reason too.
-		return c.Patched
-	default:
-		return false
-	}
+	stage := c.Reason.Describe().Stage
+	// Where admission gives the same reason, only a later patch of ours tells the two apart.
+	byReview := stage == AtRelease || stage&AtRelease != 0 && c.Patched && c.Reason != Kept
+	return len(c.Tethers()) == 0 && (byReview || c.Reason == Tethered)
 }

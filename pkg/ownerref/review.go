@@ -13,6 +13,8 @@ type Usage struct {
 	Claim     Claim
 	// Pods are those that mount the claim.
 	Pods []Pod
+	// Consumers are the other objects that name it.
+	Consumers []Consumer
 	// Workflows holds at least those of Related that exist, and those with a Mark that names the claim.
 	Workflows map[types.UID]*Workflow
 }
@@ -60,7 +62,7 @@ func Review(u Usage) Change {
 	if len(tethers) == 0 {
 		owners = u.existing(u.Related())
 	}
-	policy, service, outliver := u.policy(owners), u.servicePod(), u.outliver(owners)
+	policy, outliver := u.policy(owners), u.outliver(owners)
 
 	switch {
 	case policy.Is(Keep):
@@ -69,8 +71,8 @@ func Review(u Usage) Change {
 		return Change{Release: InvalidPolicy}
 	case len(tethers) == 0:
 		return Change{}
-	case service.Known():
-		return Change{Release: UsedByService, Pod: service}
+	case u.Service() != "":
+		return Change{Release: UsedByService, Pod: u.servicePod()}
 	case outliver.Known():
 		return Change{Release: OutlivedRun, Pod: outliver}
 	case slices.ContainsFunc(owners, u.keepsAfterFailure):
@@ -133,21 +135,12 @@ func (u Usage) policy(owners []*Workflow) Setting {
 	return policy
 }
 
-func (u Usage) servicePod() Identity {
-	for _, pod := range u.Pods {
-		if pod.Service {
-			return pod.Identity
-		}
-	}
-	return Identity{}
-}
-
 // outliver is a pod, not an owner's own, that still runs when no owner does.
 func (u Usage) outliver(owners []*Workflow) Identity {
 	if slices.ContainsFunc(owners, isRunning) {
 		return Identity{}
 	}
-	// A deleted owner's pods linger for a moment, so the references count as well as the owners that exist.
+	// The pods of a deleted owner linger for a moment. They are still its own, so go by the references too.
 	own := u.Claim.Tethers()
 	for _, wf := range owners {
 		own = append(own, wf.Identity)

@@ -108,7 +108,7 @@ func TestNoEvidenceIsLeft_WorkflowFlagNamesTheOwner(t *testing.T) {
 	tn.Await(random.Name, "")
 	tn.Await(perRun.Name, "")
 
-	wantContains(t, mustFail(tn, "", "adopt", perRun.Name, random.Name, "datasets", "--workflow", "workflow.argoproj.io/"+wf.Name, "--yes"), "shared-name: nothing shows", "1 of 3 claims cannot be adopted")
+	wantContains(t, mustFail(tn, "", "adopt", perRun.Name, random.Name, "datasets", "--workflow", "workflow.argoproj.io/"+wf.Name, "--yes"), "shared-name: Nothing shows", "1 of 3 claims cannot be adopted")
 	tn.Await(perRun.Name, "tethered", wf)
 	tn.Await(random.Name, "tethered", wf)
 	tn.Await("datasets", "")

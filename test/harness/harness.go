@@ -106,4 +106,4 @@ func checkForCrashes(c *sandbox.Cluster) error {
 	return err
 }
 
-var crash = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|"cause":"panic"`)
+var crash = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|"cause":"panic"|"error":"panic: `)

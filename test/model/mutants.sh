@@ -27,8 +27,8 @@ mutant() {
 }
 
 review=pkg/ownerref/review.go
-mutant 'keep is ignored' $review 's/policy, service, outliver := u.policy(owners),/policy, service, outliver := Setting{},/'
-mutant 'services are ignored' $review 's/case service.Known():/case false:/'
+mutant 'keep is ignored' $review 's/policy, outliver := u.policy(owners),/policy, outliver := Setting{},/'
+mutant 'services are ignored' $review 's/case u.Service() != "":/case false:/'
 mutant 'pods that outlive the run are ignored' $review 's/case outliver.Known():/case false:/'
 mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(owners, u.keepsAfterFailure):/case false:/'
 mutant 'no co-owner is added' $review 's/return Change{Add: newcomers}/return Change{}/'

@@ -12,12 +12,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
 // ErrNotInstalled means that the cluster does not serve Workflows at all.
 var ErrNotInstalled = errors.New("the Argo Workflow CRD (workflows.argoproj.io) is not installed")
+
+// Workflows is what both programs ask of a Client.
+type Workflows interface {
+	Get(ctx context.Context, namespace, name string) (*Workflow, error)
+	Probe(ctx context.Context, namespace string) error
+	List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow)) (metav1.ListMeta, error)
+	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+}
 
 // Client reads Workflows.
 type Client struct{ rest rest.Interface }
@@ -40,8 +49,8 @@ func (c *Client) request(namespace string, opts metav1.ListOptions) *rest.Reques
 		SpecificallyVersionedParams(&opts, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
 }
 
-// explain tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
-func explain(err error) error {
+// noteMissingCRD tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
+func noteMissingCRD(err error) error {
 	if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
 		return ErrNotInstalled
 	}
@@ -52,7 +61,7 @@ func explain(err error) error {
 func (c *Client) Get(ctx context.Context, namespace, name string) (*Workflow, error) {
 	result := c.request(namespace, metav1.ListOptions{}).Name(name).Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, explain(err)
+		return nil, noteMissingCRD(err)
 	}
 	body, _ := result.Raw()
 	return ParseWorkflow(body)
@@ -60,7 +69,7 @@ func (c *Client) Get(ctx context.Context, namespace, name string) (*Workflow, er
 
 // Probe fails unless the Workflows of a namespace, or of all if it is empty, can be listed.
 func (c *Client) Probe(ctx context.Context, namespace string) error {
-	return explain(c.request(namespace, metav1.ListOptions{Limit: 1}).Do(ctx).Error())
+	return noteMissingCRD(c.request(namespace, metav1.ListOptions{Limit: 1}).Do(ctx).Error())
 }
 
 // List visits one page of Workflows. Only one is in memory at a time, as each may take a megabyte.
@@ -68,7 +77,7 @@ func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOpt
 	var meta metav1.ListMeta
 	body, err := c.request(namespace, opts).Stream(ctx)
 	if err != nil {
-		return meta, explain(err)
+		return meta, noteMissingCRD(err)
 	}
 	defer body.Close()
 	decoder := json.NewDecoder(body)

@@ -16,13 +16,13 @@ const maxMarks = 64
 
 // marks finds the claims that were mounted by a step that says keep. Its pod says so too, but podGC may remove that first.
 func (g *graph) marks() []ownerref.Mark {
-	suspects := map[string][]*argo.Template{}
+	marked := map[string][]*argo.Template{}
 	for _, t := range g.templates {
 		if (t.PodSpecPatch != "" || len(t.Mounts()) > 0) && (g.policyOf(t).Spares() || hasComputedKey(t.Metadata)) {
-			suspects[t.Name] = append(suspects[t.Name], t)
+			marked[t.Name] = append(marked[t.Name], t)
 		}
 	}
-	if len(suspects) == 0 {
+	if len(marked) == 0 {
 		return nil
 	}
 
@@ -40,7 +40,7 @@ func (g *graph) marks() []ownerref.Mark {
 	}
 	nodes, readable := g.wf.Nodes()
 	for _, node := range nodes {
-		for _, t := range suspects[node.Template()] {
+		for _, t := range marked[node.Template()] {
 			if node.Type != wfv1.NodeTypePod || !g.spend(1) {
 				break
 			}
@@ -49,7 +49,7 @@ func (g *graph) marks() []ownerref.Mark {
 	}
 	// Without a usable record, any of these steps may have run.
 	if !readable || !g.spend(0) {
-		for _, t := range slices.Concat(slices.Collect(maps.Values(suspects))...) {
+		for _, t := range slices.Concat(slices.Collect(maps.Values(marked))...) {
 			visit(t, argo.Node{})
 		}
 	}

@@ -19,14 +19,8 @@ func Pod(pod *corev1.Pod) ownerref.Pod {
 	out := ownerref.Pod{
 		Identity: ownerref.Identity{Name: pod.Name, UID: pod.UID},
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Claims:   claimNames(pod.Spec.Volumes),
 	}
-	for _, volume := range pod.Spec.Volumes {
-		if source := volume.PersistentVolumeClaim; source != nil {
-			out.Claims = append(out.Claims, source.ClaimName)
-		}
-	}
-	slices.Sort(out.Claims)
-	out.Claims = slices.Compact(out.Claims)
 	switch controller := metav1.GetControllerOfNoCopy(pod); {
 	case controller == nil:
 	case ownerref.IsWorkflow(*controller):
@@ -40,13 +34,15 @@ func Pod(pod *corev1.Pod) ownerref.Pod {
 	return out
 }
 
-func isService(controller *metav1.OwnerReference) bool {
-	switch controller.APIVersion + " " + controller.Kind {
-	case "apps/v1 ReplicaSet", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "v1 ReplicationController":
-		return true
-	default:
-		return false
+func claimNames(volumes []corev1.Volume) []string {
+	var names []string
+	for _, volume := range volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			names = append(names, source.ClaimName)
+		}
 	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // readStep adds what kind of step an Argo pod runs.

@@ -21,7 +21,7 @@ import (
 // Reader asks the API server every time.
 type Reader struct {
 	Core      corev1client.CoreV1Interface
-	Workflows *argo.Client
+	Workflows argo.Workflows
 }
 
 // Namespace reads a namespace's settings.

@@ -18,36 +18,26 @@ type Plan struct {
 	Why string
 }
 
-const override = "; annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch"
-
-var refusals = map[ownerref.Reason]string{
-	ownerref.LookupFailed:   "its run has yet to store the step's template",
-	ownerref.WorkflowGone:   "its run is being deleted",
-	ownerref.AlreadyOwned:   "it was made with an owner of its own" + override,
-	ownerref.Kept:           "it, a step, a run or its namespace was marked keep",
-	ownerref.InvalidPolicy:  "it, a step, a run or its namespace had a mistyped setting; mend that, then annotate it " + ownerref.PolicyAnnotation + "=tether if it is scratch",
-	ownerref.StaticVolume:   "it asks for an existing volume" + override,
-	ownerref.NotAVolumeStep: "a step's own code made it, perhaps to last" + override,
-	ownerref.SharedName:     "nothing shows that its name is per-run" + override,
-	ownerref.CacheableStep:  "a cache may hand its name to a later run",
-	ownerref.UsedByService:  "a service mounts it",
-	ownerref.OutlivedRun:    "a pod from outside its finished run still uses it",
-	ownerref.FailedRun:      "its run failed, and the claims of failed runs are kept",
+func refusal(it *inventory.Item, reason ownerref.Reason) string {
+	text := fmt.Sprintf("%s: %s", reason, reason.Describe().Sentence)
+	switch {
+	case reason == ownerref.UsedByService:
+		return fmt.Sprintf("%s That is %s.", text, it.Service())
+	case reason.Overrulable() && !it.Claim.Policy.Is(ownerref.Tether):
+		return fmt.Sprintf("%s If it is scratch, annotate it %s=%s.", text, ownerref.PolicyAnnotation, ownerref.Tether)
+	default:
+		return text
+	}
 }
 
-func refusal(reason ownerref.Reason) string { return fmt.Sprintf("%s: %s", reason, refusals[reason]) }
-
-// IsCandidate reports whether a sweep should consider the claim. One that was
-// released or spared for a reason is adopted only when a person names it.
+// IsCandidate reports whether --all should consider the claim: it awaits an owner, and its run is known.
 func IsCandidate(it *inventory.Item) bool {
-	claim := it.Claim
-	open := claim.Undecided() || claim.Reason == ownerref.Audit || claim.Reason == ownerref.NoPodIdentity
-	return open && len(claim.Owners) == 0 && it.Run != nil && (it.Evidence.Step != nil || claim.Reason == ownerref.Audit)
+	return it.Claim.AwaitsOwner() && it.Run != nil && (it.Evidence.Step != nil || it.Claim.Reason == ownerref.Audit)
 }
 
 // Make plans one claim. A workflow name, if given, supplies a missing run and lifts no rule.
 func Make(it *inventory.Item, workflow string) Plan {
-	if why := unfit(it); why != "" {
+	if why := obstacle(it); why != "" {
 		return Plan{Item: it, Why: why}
 	}
 	step, why := creator(it, workflow)
@@ -60,12 +50,13 @@ func Make(it *inventory.Item, workflow string) Plan {
 	}
 	adoption := ownerref.Adopt(usage, *step)
 	if adoption.Reason != ownerref.Tethered {
-		return Plan{Item: it, Why: refusal(adoption.Reason)}
+		return Plan{Item: it, Why: refusal(it, adoption.Reason)}
 	}
 	return Plan{Item: it, Owners: adoption.Owners, Why: why}
 }
 
-func unfit(it *inventory.Item) string {
+// obstacle is what rules adoption out whichever run made the claim, if anything does.
+func obstacle(it *inventory.Item) string {
 	switch {
 	case it.Claim.Terminating:
 		return "it is being deleted"
@@ -76,11 +67,9 @@ func unfit(it *inventory.Item) string {
 	case it.Namespace.Mode() != ownerref.ModeEnforce:
 		return fmt.Sprintf("its namespace is not labelled %s=enforce", ownerref.ModeLabel)
 	case it.Claim.RefusalStands():
-		return refusal(it.Claim.Reason)
+		return refusal(it, it.Claim.Reason)
 	case len(it.UnreadWorkloads) > 0:
 		return "a service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ")
-	case it.Workload != "":
-		return fmt.Sprintf("%s: %s mounts it", ownerref.UsedByService, it.Workload)
 	default:
 		return ""
 	}
@@ -98,7 +87,7 @@ func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 	case audited != nil && workflow != "" && workflow != audited.Name:
 		return nil, fmt.Sprintf("Workflow %s made it, not %q", audited.Name, workflow)
 	case it.Claim.Creator.Known() && audited == nil:
-		return nil, fmt.Sprintf("%s: the run that made it has been deleted", ownerref.WorkflowGone)
+		return nil, refusal(it, ownerref.WorkflowGone)
 	case evidence.Conclusive:
 		step, why = evidence.Step, "a create step of this run made it"
 	case workflow != "":

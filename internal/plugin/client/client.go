@@ -18,12 +18,12 @@ import (
 // Client lists objects a page at a time. An empty namespace means all of them.
 type Client struct {
 	Kube      kubernetes.Interface
-	Workflows *argo.Client
+	Workflows argo.Workflows
 	Progress  *display.Progress
 }
 
 // Each visits every item of a list. O is the type of L's items.
-func Each[O, L runtime.Object](ctx context.Context, c Client, resource string, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
+func Each[O metav1.Object, L runtime.Object](ctx context.Context, c Client, resource string, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return list(ctx, opts) })
 	pages.PageBufferSize = 1
 	activity := "Reading " + resource

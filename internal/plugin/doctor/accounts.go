@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -23,7 +24,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func (e *exam) noteCredentials(wf *argo.Workflow) {
+func (d *checker) noteCredentials(wf *argo.Workflow) {
 	accounts := []string{cmp.Or(wf.Spec.ServiceAccountName, wf.Status.StoredSpec.ServiceAccountName, "default")}
 	executors := []*wfv1.ExecutorConfig{cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor)}
 	for _, t := range wf.AllTemplates() {
@@ -39,13 +40,13 @@ func (e *exam) noteCredentials(wf *argo.Workflow) {
 	for _, account := range accounts {
 		// A tenant wrote this name, and it will go into a command.
 		if len(validation.IsDNS1123Subdomain(account)) == 0 {
-			e.accounts[types.NamespacedName{Namespace: wf.Namespace, Name: account}] = true
+			d.accounts[types.NamespacedName{Namespace: wf.Namespace, Name: account}] = true
 		}
 	}
 }
 
-func (e *exam) checkTokens(ctx context.Context) error {
-	claims, err := e.Claims(ctx, e.scope)
+func (d *checker) checkTokens(ctx context.Context) error {
+	claims, err := d.Claims(ctx, d.scope)
 	if err != nil {
 		return err
 	}
@@ -56,44 +57,44 @@ func (e *exam) checkTokens(ctx context.Context) error {
 		}
 	}
 	if len(unplaced) == 0 {
-		e.ok("no claim lacks an owner for want of a pod in its token")
+		d.ok("no claim lacks an owner for want of a pod in its token")
 		return nil
 	}
-	e.warn("make them in a resource step and give them a name, not generateName; or remove executor.serviceAccountName",
-		"a Secret token names no pod, and no single step asked for these claims, so they got no owner: %s", display.Some(unplaced))
+	row := ownerref.NoPodIdentity.Describe()
+	d.warn(row.Remedy.Goal+". "+strings.Join(row.Remedy.Lines, "; "), "%s: %s", display.Some(unplaced), row.Sentence)
 	return nil
 }
 
-func (e *exam) checkFinalizers(ctx context.Context) error {
-	err := client.Each(ctx, e.Client, "serviceaccounts", e.Kube.CoreV1().ServiceAccounts(e.scope).List, func(account *corev1.ServiceAccount) {
-		if e.isOptedIn(account.Namespace) && (account.Name == "pipeline-runner" || account.Name == "default-editor") {
-			e.accounts[types.NamespacedName{Namespace: account.Namespace, Name: account.Name}] = true
+func (d *checker) checkFinalizers(ctx context.Context) error {
+	err := client.Each(ctx, d.Client, "serviceaccounts", d.Kube.CoreV1().ServiceAccounts(d.scope).List, func(account *corev1.ServiceAccount) {
+		if d.isOptedIn(account.Namespace) && (account.Name == "pipeline-runner" || account.Name == "default-editor") {
+			d.accounts[types.NamespacedName{Namespace: account.Namespace, Name: account.Name}] = true
 		}
 	})
 	if err != nil {
 		return err
 	}
 	lacking := 0
-	for _, account := range slices.SortedFunc(maps.Keys(e.accounts), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
-		allowed, err := e.maySetFinalizers(ctx, account)
+	for _, account := range slices.SortedFunc(maps.Keys(d.accounts), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
+		allowed, err := d.maySetFinalizers(ctx, account)
 		if err != nil {
 			return err
 		}
 		if !allowed {
 			lacking++
-			e.warn(fmt.Sprintf("kubectl create rolebinding pvc-tether-%[1]s -n %[2]s --clusterrole=%[3]s --serviceaccount=%[2]s:%[1]s", account.Name, account.Namespace, install.FinalizerRole),
+			d.warn(fmt.Sprintf("kubectl create rolebinding pvc-tether-%[1]s -n %[2]s --clusterrole=%[3]s --serviceaccount=%[2]s:%[1]s", account.Name, account.Namespace, install.FinalizerRole),
 				"%s lacks the finalizer rule: its claims are tethered, but without blockOwnerDeletion", account)
 		}
 	}
 	if lacking == 0 {
-		e.ok("%s checked; none lacks the finalizer rule", display.Count(len(e.accounts), "pipeline account"))
+		d.ok("%s checked; none lacks the finalizer rule", display.Count(len(d.accounts), "pipeline account"))
 	}
 	return nil
 }
 
-func (e *exam) maySetFinalizers(ctx context.Context, account types.NamespacedName) (bool, error) {
-	e.Progress.Step("Checking accounts")
-	review, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+func (d *checker) maySetFinalizers(ctx context.Context, account types.NamespacedName) (bool, error) {
+	d.Progress.Step("Checking accounts")
+	review, err := d.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
 		Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

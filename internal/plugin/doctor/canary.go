@@ -15,12 +15,12 @@ import (
 )
 
 // checkCanary proves the whole path from the API server to us, with a claim that is never stored.
-func (e *exam) checkCanary(ctx context.Context) error {
-	if e.config == nil {
+func (d *checker) checkCanary(ctx context.Context) error {
+	if d.config == nil {
 		return nil
 	}
-	if len(e.optedIn) == 0 {
-		e.warn("label a namespace first", "not sent: the API server calls pvc-tether only for labelled namespaces")
+	if len(d.optedIn) == 0 {
+		d.warn("label a namespace first", "not sent: the API server calls pvc-tether only for labelled namespaces")
 		return nil
 	}
 	canary := &corev1.PersistentVolumeClaim{
@@ -32,10 +32,10 @@ func (e *exam) checkCanary(ctx context.Context) error {
 	}
 	// A quota may refuse it in one namespace and not in the next.
 	var refusals []error
-	for _, namespace := range e.optedIn[:min(len(e.optedIn), 5)] {
-		answer, err := e.Kube.CoreV1().PersistentVolumeClaims(namespace).Create(ctx, canary, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	for _, namespace := range d.optedIn[:min(len(d.optedIn), 5)] {
+		answer, err := d.Kube.CoreV1().PersistentVolumeClaims(namespace).Create(ctx, canary, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil {
-			e.judgeCanary(namespace, display.Text(answer.Annotations[ownerref.CanaryAnnotation]))
+			d.judgeCanary(namespace, display.Text(answer.Annotations[ownerref.CanaryAnnotation]))
 			return nil
 		}
 		refusals = append(refusals, client.NamePermission(err, "create", "persistentvolumeclaims"))
@@ -43,14 +43,14 @@ func (e *exam) checkCanary(ctx context.Context) error {
 	return errors.Join(refusals...)
 }
 
-func (e *exam) judgeCanary(namespace, serverVersion string) {
+func (d *checker) judgeCanary(namespace, serverVersion string) {
 	switch serverVersion {
 	case "":
-		e.fail("mend any failure above; then check that the control plane can reach the webhook's port (a GKE firewall rule, hostNetwork on EKS, an Istio sidecar) and see "+e.readLogs(),
+		d.fail("mend any failure above; then check that the control plane can reach the webhook's port (a GKE firewall rule, hostNetwork on EKS, an Istio sidecar) and see "+d.readLogs(),
 			"a dry-run claim in %s got no answer, so new claims get no owner", namespace)
 	case version.String():
-		e.ok("server %s answered a dry run in %s", serverVersion, namespace)
+		d.ok("server %s answered a dry run in %s", serverVersion, namespace)
 	default:
-		e.warn("use the plugin from the server's release", "server %s answered a dry run in %s, but this plugin is %s", serverVersion, namespace, version.String())
+		d.warn("use the plugin from the server's release", "server %s answered a dry run in %s, but this plugin is %s", serverVersion, namespace, version.String())
 	}
 }

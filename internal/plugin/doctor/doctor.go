@@ -28,8 +28,8 @@ type Finding struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-// exam carries what earlier checks found to the later ones.
-type exam struct {
+// checker carries what earlier checks found to the later ones.
+type checker struct {
 	client.Client
 	// scope is the one namespace to look at, or empty for all.
 	scope    string
@@ -40,46 +40,46 @@ type exam struct {
 	tenants
 }
 
-// Run makes every check. It changes nothing.
-func Run(ctx context.Context, r client.Client, namespace string) []Finding {
-	defer r.Progress.Clear()
-	e := &exam{Client: r, scope: namespace}
+// Check makes every check. It changes nothing.
+func Check(ctx context.Context, c client.Client, namespace string) []Finding {
+	defer c.Progress.Clear()
+	d := &checker{Client: c, scope: namespace}
 	for _, check := range []struct {
 		name string
 		run  func(context.Context) error
 	}{
-		{"cluster", e.checkCluster},
-		{"install", e.checkInstall},
-		{"certificate", e.checkCertificate},
-		{"namespaces", e.checkNamespaces},
-		{"canary", e.checkCanary},
-		{"ttl", e.checkWorkflows},
-		{"tokens", e.checkTokens},
-		{"finalizers", e.checkFinalizers},
-		{"storage", e.checkStorage},
+		{"cluster", d.checkCluster},
+		{"install", d.checkInstall},
+		{"certificate", d.checkCertificate},
+		{"namespaces", d.checkNamespaces},
+		{"canary", d.checkCanary},
+		{"ttl", d.checkWorkflows},
+		{"tokens", d.checkTokens},
+		{"finalizers", d.checkFinalizers},
+		{"storage", d.checkStorage},
 	} {
-		e.check = check.name
+		d.check = check.name
 		if err := check.run(ctx); err != nil {
 			fix := "check the context and the namespace that you gave"
 			if apierrors.IsForbidden(err) {
 				fix = "run doctor as a cluster administrator"
 			}
-			e.fail(fix, "could not check: %v", err)
+			d.fail(fix, "could not check: %v", err)
 			// The checks after these two would pass for want of anything to look at.
 			if check.name == "cluster" || check.name == "namespaces" {
 				break
 			}
 		}
 	}
-	return e.findings
+	return d.findings
 }
 
-func (e *exam) ok(format string, args ...any) { e.add(OK, "", format, args...) }
+func (d *checker) ok(format string, args ...any) { d.add(OK, "", format, args...) }
 
-func (e *exam) warn(fix, format string, args ...any) { e.add(Warning, fix, format, args...) }
+func (d *checker) warn(fix, format string, args ...any) { d.add(Warning, fix, format, args...) }
 
-func (e *exam) fail(fix, format string, args ...any) { e.add(Failure, fix, format, args...) }
+func (d *checker) fail(fix, format string, args ...any) { d.add(Failure, fix, format, args...) }
 
-func (e *exam) add(level Level, fix, format string, args ...any) {
-	e.findings = append(e.findings, Finding{Check: e.check, Level: level, Message: fmt.Sprintf(format, args...), Fix: fix})
+func (d *checker) add(level Level, fix, format string, args ...any) {
+	d.findings = append(d.findings, Finding{Check: d.check, Level: level, Message: fmt.Sprintf(format, args...), Fix: fix})
 }

@@ -31,57 +31,57 @@ type installation struct {
 	home   string
 }
 
-func (e *exam) readLogs() string {
-	return fmt.Sprintf("kubectl logs -n %s deployment/%s", e.home, install.Name)
+func (d *checker) readLogs() string {
+	return fmt.Sprintf("kubectl logs -n %s deployment/%s", d.home, install.Name)
 }
 
-func (e *exam) checkCluster(ctx context.Context) error {
-	info, err := e.Kube.Discovery().ServerVersion()
+func (d *checker) checkCluster(ctx context.Context) error {
+	info, err := d.Kube.Discovery().ServerVersion()
 	if err != nil {
 		return err
 	}
 	if v, err := utilversion.ParseGeneric(info.GitVersion); err == nil && v.LessThan(utilversion.MajorMinor(1, 30)) {
-		e.fail("upgrade the cluster", "Kubernetes %s is older than 1.30", info.GitVersion)
+		d.fail("upgrade the cluster", "Kubernetes %s is older than 1.30", info.GitVersion)
 	} else {
-		e.ok("Kubernetes %s", info.GitVersion)
+		d.ok("Kubernetes %s", info.GitVersion)
 	}
 	// Any other error shows up in the checks that read Workflows.
-	if err := e.Workflows.Probe(ctx, e.scope); errors.Is(err, argo.ErrNotInstalled) {
-		e.fail("install Argo Workflows or Kubeflow Pipelines; pvc-tether waits for it", "%v", err)
+	if err := d.Workflows.Probe(ctx, d.scope); errors.Is(err, argo.ErrNotInstalled) {
+		d.fail("install Argo Workflows or Kubeflow Pipelines; pvc-tether waits for it", "%v", err)
 	}
 	return nil
 }
 
-func (e *exam) checkInstall(ctx context.Context) error {
-	admission := e.Kube.AdmissionregistrationV1()
+func (d *checker) checkInstall(ctx context.Context) error {
+	admission := d.Kube.AdmissionregistrationV1()
 	config, err := admission.MutatingWebhookConfigurations().Get(ctx, install.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && (len(config.Webhooks) == 0 || config.Webhooks[0].ClientConfig.Service == nil) {
-		e.fail(reinstall, "no MutatingWebhookConfiguration %s points to a Service", install.Name)
+		d.fail(reinstall, "no MutatingWebhookConfiguration %s points to a Service", install.Name)
 		return nil
 	} else if err != nil {
 		return client.NamePermission(err, "get", "mutatingwebhookconfigurations")
 	}
-	e.installation = installation{config: config, home: config.Webhooks[0].ClientConfig.Service.Namespace}
+	d.installation = installation{config: config, home: config.Webhooks[0].ClientConfig.Service.Namespace}
 
 	if _, err := admission.ValidatingAdmissionPolicyBindings().Get(ctx, install.ClaimsPolicy, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		e.fail(reinstall, "the policy %s is not bound, so nothing confines pvc-tether's account", install.ClaimsPolicy)
+		d.fail(reinstall, "the policy %s is not bound, so nothing confines pvc-tether's account", install.ClaimsPolicy)
 	} else if err != nil {
 		return client.NamePermission(err, "get", "validatingadmissionpolicybindings")
 	}
 
-	switch d, err := e.Kube.AppsV1().Deployments(e.home).Get(ctx, install.Name, metav1.GetOptions{}); {
+	switch deployment, err := d.Kube.AppsV1().Deployments(d.home).Get(ctx, install.Name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
-		e.fail(reinstall, "namespace %s has no Deployment %s", e.home, install.Name)
+		d.fail(reinstall, "namespace %s has no Deployment %s", d.home, install.Name)
 	case err != nil:
 		return client.NamePermission(err, "get", "deployments")
-	case *d.Spec.Replicas == 0:
-		e.fail(resume(d), "paused: new claims get no owner, and none is released")
-	case d.Status.ReadyReplicas == 0:
-		e.fail("kubectl describe pods -n "+e.home, "none of %d replicas is ready", *d.Spec.Replicas)
-	case d.Status.ReadyReplicas < *d.Spec.Replicas:
-		e.warn("kubectl describe pods -n "+e.home, "only %d of %d replicas are ready", d.Status.ReadyReplicas, *d.Spec.Replicas)
+	case *deployment.Spec.Replicas == 0:
+		d.fail(resume(deployment), "paused: new claims get no owner, and none is released")
+	case deployment.Status.ReadyReplicas == 0:
+		d.fail("kubectl describe pods -n "+d.home, "none of %d replicas is ready", *deployment.Spec.Replicas)
+	case deployment.Status.ReadyReplicas < *deployment.Spec.Replicas:
+		d.warn("kubectl describe pods -n "+d.home, "only %d of %d replicas are ready", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas)
 	default:
-		e.ok("%d of %d replicas ready in %s", d.Status.ReadyReplicas, *d.Spec.Replicas, e.home)
+		d.ok("%d of %d replicas ready in %s", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas, d.home)
 	}
 	return nil
 }
@@ -94,29 +94,29 @@ func resume(d *appsv1.Deployment) string {
 	return fmt.Sprintf("kubectl scale -n %s deployment/%s --replicas=2", d.Namespace, d.Name)
 }
 
-func (e *exam) checkCertificate(ctx context.Context) error {
-	if e.config == nil {
+func (d *checker) checkCertificate(ctx context.Context) error {
+	if d.config == nil {
 		return nil
 	}
-	fix := "a running replica repairs this within seconds; if it lasts, see " + e.readLogs()
+	fix := "a running replica repairs this within seconds; if it lasts, see " + d.readLogs()
 	var ca []byte
-	if metav1.HasAnnotation(e.config.ObjectMeta, "cert-manager.io/inject-ca-from") {
-		fix = fmt.Sprintf("check cert-manager's cainjector, and kubectl describe certificates -n %s", e.home)
-	} else if secret, err := e.Kube.CoreV1().Secrets(e.home).Get(ctx, install.CASecret, metav1.GetOptions{}); err == nil {
+	if metav1.HasAnnotation(d.config.ObjectMeta, "cert-manager.io/inject-ca-from") {
+		fix = fmt.Sprintf("check cert-manager's cainjector, and kubectl describe certificates -n %s", d.home)
+	} else if secret, err := d.Kube.CoreV1().Secrets(d.home).Get(ctx, install.CASecret, metav1.GetOptions{}); err == nil {
 		// Without the Secret, the canary still proves trust.
 		ca = secret.Data[corev1.TLSCertKey]
 	}
-	for _, hook := range e.config.Webhooks {
+	for _, hook := range d.config.Webhooks {
 		bundle, _ := certutil.ParseCertsPEM(hook.ClientConfig.CABundle)
 		if !slices.ContainsFunc(bundle, func(cert *x509.Certificate) bool { return time.Now().Before(cert.NotAfter) }) {
-			e.fail(fix, "the caBundle of %s holds no valid certificate", hook.Name)
+			d.fail(fix, "the caBundle of %s holds no valid certificate", hook.Name)
 			return nil
 		}
 		if !bytes.Contains(hook.ClientConfig.CABundle, ca) {
-			e.fail(fix, "the caBundle of %s lacks the CA in Secret %s", hook.Name, install.CASecret)
+			d.fail(fix, "the caBundle of %s lacks the CA in Secret %s", hook.Name, install.CASecret)
 			return nil
 		}
 	}
-	e.ok("every webhook has a valid CA")
+	d.ok("every webhook has a valid CA")
 	return nil
 }

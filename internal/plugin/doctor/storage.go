@@ -10,9 +10,9 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
-func (e *exam) checkStorage(ctx context.Context) error {
+func (d *checker) checkStorage(ctx context.Context) error {
 	var retaining []string
-	err := client.Each(ctx, e.Client, "storageclasses", e.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
+	err := client.Each(ctx, d.Client, "storageclasses", d.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
 		if inventory.Retains(class) {
 			retaining = append(retaining, class.Name)
 		}
@@ -21,9 +21,9 @@ func (e *exam) checkStorage(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(retaining) > 0:
-		e.warn("give scratch claims a class with reclaimPolicy: Delete", "disks of these Retain classes stay, and are billed, after their claims go: %s", display.Some(retaining))
+		d.warn("give scratch claims a class with reclaimPolicy: Delete", "disks of these Retain classes stay, and are billed, after their claims go: %s", display.Some(retaining))
 	default:
-		e.ok("no storage class has reclaimPolicy: Retain")
+		d.ok("no storage class has reclaimPolicy: Retain")
 	}
 	return nil
 }

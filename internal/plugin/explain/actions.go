@@ -31,7 +31,7 @@ func actions(it *inventory.Item) []Action {
 		if len(it.Claim.Owners) > len(it.Claim.Tethers()) {
 			keep = disown
 		}
-		return []Action{keep, {"To keep it in future runs", keepLines}}
+		return []Action{keep, Action(ownerref.Tethered.Describe().Remedy)}
 	case inventory.Owned:
 		return []Action{disown}
 	case inventory.Service:
@@ -44,8 +44,8 @@ func actions(it *inventory.Item) []Action {
 			fmt.Sprintf("kubectl label namespace %s %s=enforce --overwrite", namespace, ownerref.ModeLabel),
 		}})
 	}
-	if action, ok := forFutureRuns(it.Reason); ok {
-		actions = append(actions, action)
+	if remedy := it.Reason.Describe().Remedy; remedy.Goal != "" && it.Reason != ownerref.Tethered {
+		actions = append(actions, Action(remedy))
 	}
 	if len(adopt.Make(it, "").Owners) > 0 {
 		actions = append(actions, command("To have this one deleted with its run", "tether adopt"))

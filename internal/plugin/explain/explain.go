@@ -59,10 +59,10 @@ func notes(it *inventory.Item) []string {
 	}
 	switch change := ownerref.Review(it.Usage); {
 	case it.State != inventory.Tethered:
+	case change.Release == ownerref.UsedByService && !change.Pod.Known():
+		notes = append(notes, it.Service()+" names it but has no pod now, so nothing has released it. Keep it if that service needs it.")
 	case change.Release != "":
 		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", change.Release))
-	case it.Workload != "":
-		notes = append(notes, it.Workload+" names it but has no pod now, so nothing has released it. Keep it if that service needs it.")
 	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
 		notes = append(notes, "Raising the ttlStrategy of a finished Workflow does not put its deletion off. Keep the claim instead.")
 	}

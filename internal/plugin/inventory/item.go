@@ -26,22 +26,23 @@ type Item struct {
 	Reason ownerref.Reason
 	// Run is the Workflow that owns the claim, made it or is named in it, if that still exists.
 	Run *Run
-	// Workload is the service that wants the claim, such as "Deployment web".
-	Workload string
 	// UnreadWorkloads are the kinds of service that the user may not list, any of which might want the claim.
 	UnreadWorkloads []string
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
-	site *site
+	around *surroundings
 	// namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
 	namesake *Run
 }
 
 func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
-	s := inv.sites[pvc.Namespace]
-	it := &Item{Object: pvc, NamespaceObject: s.namespace, Workload: s.workloads.wanting(pvc.Name), UnreadWorkloads: inv.unreadWorkloads, site: s}
+	s := inv.namespaces[pvc.Namespace]
+	it := &Item{Object: pvc, NamespaceObject: s.namespace, UnreadWorkloads: inv.unreadWorkloads, around: s}
 	it.Usage = ownerref.Usage{Claim: facts.Claim(pvc), Pods: s.mounters[pvc.Name], Workflows: map[types.UID]*ownerref.Workflow{}}
+	for _, key := range it.Claim.LookupKeys() {
+		it.Consumers = append(it.Consumers, s.consumers[key]...)
+	}
 	if s.namespace != nil {
 		it.Namespace = facts.Namespace(s.namespace)
 	}
@@ -79,7 +80,7 @@ func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 }
 
 // runNamedIn looks up every run of dash-separated words in name, longest first.
-func (s *site) runNamedIn(name string) *Run {
+func (s *surroundings) runNamedIn(name string) *Run {
 	words := strings.Split(name, "-")
 	for length := len(words); length > 0; length-- {
 		for start := 0; start+length <= len(words); start++ {
@@ -92,11 +93,11 @@ func (s *site) runNamedIn(name string) *Run {
 }
 
 // FindRun returns a Workflow of the claim's namespace by UID, or nil.
-func (it *Item) FindRun(uid types.UID) *Run { return it.site.runs[uid] }
+func (it *Item) FindRun(uid types.UID) *Run { return it.around.runs[uid] }
 
 // RunNamed returns a Workflow of the claim's namespace by name, or nil.
 func (it *Item) RunNamed(name string) *Run {
-	for _, run := range it.site.runs {
+	for _, run := range it.around.runs {
 		if run.Name == name {
 			return run
 		}

@@ -23,14 +23,14 @@ type Inventory struct {
 	// Warnings say what could not be read, and what is unknown for it.
 	Warnings []string
 
-	sites                        map[string]*site
+	namespaces                   map[string]*surroundings
 	retainVolumes, retainClasses map[string]bool
 	// unreadWorkloads are the kinds of service that the user may not list.
 	unreadWorkloads []string
 }
 
-// site is what surrounds the claims of one namespace.
-type site struct {
+// surroundings are the other objects of one namespace, indexed for its claims.
+type surroundings struct {
 	namespace *corev1.Namespace
 	mounters  map[string][]ownerref.Pod
 	steps     []ownerref.Pod
@@ -40,33 +40,33 @@ type site struct {
 	runsByKey map[string]*Run
 	// markers are the runs with a Mark, by the claim that it names.
 	markers   map[string][]*Run
-	workloads workloads
+	consumers map[string][]ownerref.Consumer
 	// wantsEvidence is set when some claim here has no owner.
 	wantsEvidence bool
 }
 
 // Load reads the claims first, so that whatever made or uses one is seen after it.
-func Load(ctx context.Context, r client.Client, namespace string) (*Inventory, error) {
-	defer r.Progress.Clear()
-	claims, err := r.Claims(ctx, namespace)
+func Load(ctx context.Context, c client.Client, namespace string) (*Inventory, error) {
+	defer c.Progress.Clear()
+	claims, err := c.Claims(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	inv := &Inventory{sites: map[string]*site{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
+	inv := &Inventory{namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
 	for _, pvc := range claims {
-		if inv.sites[pvc.Namespace] == nil {
-			inv.sites[pvc.Namespace] = &site{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, markers: map[string][]*Run{}}
+		if inv.namespaces[pvc.Namespace] == nil {
+			inv.namespaces[pvc.Namespace] = &surroundings{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, markers: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}}
 		}
 		if len(pvc.OwnerReferences) == 0 {
-			inv.sites[pvc.Namespace].wantsEvidence = true
+			inv.namespaces[pvc.Namespace].wantsEvidence = true
 		}
 	}
 	for _, load := range []func(context.Context, client.Client, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
-		if err := load(ctx, r, namespace); err != nil {
+		if err := load(ctx, c, namespace); err != nil {
 			return nil, err
 		}
 	}
-	for _, s := range inv.sites {
+	for _, s := range inv.namespaces {
 		s.attempts = ownerref.IndexAttempts(s.steps)
 	}
 	for _, pvc := range claims {
@@ -84,19 +84,19 @@ func (inv *Inventory) tolerate(err error, consequence string) error {
 	return err
 }
 
-func (inv *Inventory) loadNamespaces(ctx context.Context, r client.Client, namespace string) error {
-	namespaces, err := r.Namespaces(ctx, namespace)
+func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, namespace string) error {
+	namespaces, err := c.Namespaces(ctx, namespace)
 	for _, ns := range namespaces {
-		if s := inv.sites[ns.Name]; s != nil {
+		if s := inv.namespaces[ns.Name]; s != nil {
 			s.namespace = ns
 		}
 	}
 	return inv.tolerate(err, "the namespace's mode is unknown")
 }
 
-func (inv *Inventory) loadPods(ctx context.Context, r client.Client, namespace string) error {
-	return client.Each(ctx, r, "pods", r.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
-		s := inv.sites[object.Namespace]
+func (inv *Inventory) loadPods(ctx context.Context, c client.Client, namespace string) error {
+	return client.Each(ctx, c, "pods", c.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
+		s := inv.namespaces[object.Namespace]
 		if s == nil {
 			return
 		}
@@ -110,9 +110,9 @@ func (inv *Inventory) loadPods(ctx context.Context, r client.Client, namespace s
 	})
 }
 
-func (inv *Inventory) loadRuns(ctx context.Context, r client.Client, namespace string) error {
-	err := r.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
-		s := inv.sites[wf.Namespace]
+func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace string) error {
+	err := c.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
+		s := inv.namespaces[wf.Namespace]
 		if s == nil {
 			return
 		}
@@ -133,14 +133,14 @@ func (inv *Inventory) loadRuns(ctx context.Context, r client.Client, namespace s
 }
 
 // loadStorage falls back on the classes, which more people may read than the volumes.
-func (inv *Inventory) loadStorage(ctx context.Context, r client.Client, _ string) error {
-	err := client.Each(ctx, r, "persistentvolumes", r.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+func (inv *Inventory) loadStorage(ctx context.Context, c client.Client, _ string) error {
+	err := client.Each(ctx, c, "persistentvolumes", c.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 		inv.retainVolumes[pv.Name] = pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 	})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
-	err = client.Each(ctx, r, "storageclasses", r.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
+	err = client.Each(ctx, c, "storageclasses", c.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
 		inv.retainClasses[class.Name] = Retains(class)
 	})
 	return inv.tolerate(err, "Retain volumes may not be flagged")

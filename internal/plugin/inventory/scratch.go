@@ -10,11 +10,7 @@ import (
 )
 
 var (
-	// A UUID is a CreatePVC name, a Workflow's UID or a KFP run id.
-	uuidPart = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	// A generated Workflow's name ends in five of the API server's random letters, which have no vowels.
-	generatedPart = regexp.MustCompile(`^[bcdfghjklmnpqrstvwxz2456789]{5}$`)
-	// These are words all the same: mssql, https, gpt2l, ftpdb.
+	// These look generated, having no vowels, but are words: mssql, https, gpt2l, ftpdb.
 	wordPart = regexp.MustCompile(`sql|ttp|ftp|nfs|gpt|db$`)
 	// A CronWorkflow names its runs by the time, and a ScheduledWorkflow by a hash.
 	scheduledPart = regexp.MustCompile(`^[0-9]{9,10}$`)
@@ -31,11 +27,11 @@ func (it *Item) looksLikeScratch() bool {
 		return false
 	case claim.Reason == ownerref.Audit:
 		return true
-	case !claim.Undecided() && claim.Reason != ownerref.NoPodIdentity && claim.Reason != ownerref.WorkflowGone:
+	case !claim.AwaitsOwner() && claim.Reason != ownerref.WorkflowGone:
 		// Admission found a reason to spare it.
 		return false
 	default:
-		// People and GitOps tools apply; volume steps create.
+		// kubectl apply leaves this annotation, and is what people and GitOps tools use. Volume steps mostly use create.
 		return hasRunShapedName(claim.Name) && it.Object.Annotations[corev1.LastAppliedConfigAnnotation] == ""
 	}
 }
@@ -56,9 +52,9 @@ func hasRunShapedName(name string) bool {
 	// The run's part is never the first word, and the step adds a word after it.
 	words := strings.Split(name, "-")
 	for i := 1; i < len(words)-1; i++ {
-		if generatedPart.MatchString(words[i]) && !wordPart.MatchString(words[i]) || scheduledPart.MatchString(words[i]) {
+		if ownerref.GeneratedFrom("-"+words[i], "-") && !wordPart.MatchString(words[i]) || scheduledPart.MatchString(words[i]) {
 			return true
 		}
 	}
-	return uuidPart.MatchString(name)
+	return ownerref.HoldsUUID(name)
 }

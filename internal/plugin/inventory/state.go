@@ -1,8 +1,6 @@
 package inventory
 
 import (
-	"slices"
-
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -41,7 +39,7 @@ func (it *Item) classify() (State, ownerref.Reason) {
 		return Kept, ownerref.Kept
 	case claim.Released():
 		return Released, claim.Reason
-	case it.served():
+	case it.Service() != "":
 		return Service, claim.Reason
 	case ownerref.Review(it.Usage).Release == ownerref.Kept:
 		return Kept, ownerref.Kept
@@ -60,19 +58,15 @@ func (it *Item) classify() (State, ownerref.Reason) {
 func (it *Item) classifyUnseen() (State, ownerref.Reason) {
 	enforced := it.Usage
 	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
-	switch reason := ownerref.Adopt(enforced, *it.Evidence.Step).Reason; {
-	case reason == ownerref.Kept:
-		return Kept, reason
-	case reason != ownerref.Tethered:
-		return Unowned, reason
-	case it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff:
-		return WouldBeTethered, it.Claim.Reason
-	default:
+	if ownerref.Missed(enforced, it.Evidence) {
+		if it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff {
+			return WouldBeTethered, it.Claim.Reason
+		}
 		return Missed, it.Claim.Reason
 	}
-}
-
-// served reports whether a service mounts the claim, or would if it had pods.
-func (it *Item) served() bool {
-	return it.Workload != "" || slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return pod.Service })
+	reason := ownerref.Adopt(enforced, *it.Evidence.Step).Reason
+	if reason == ownerref.Kept {
+		return Kept, reason
+	}
+	return Unowned, reason
 }

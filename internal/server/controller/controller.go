@@ -12,10 +12,9 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/live"
-	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -27,18 +26,39 @@ const (
 	firstRetry, slowestRetry = 20 * time.Millisecond, 5 * time.Second
 )
 
-// Controller is level-triggered: it acts on what is true now, not on what it was told.
+// Cache is the controller's view of the cluster, which may be behind.
+type Cache interface {
+	Usage(types.NamespacedName) (ownerref.Usage, bool)
+	UsageOf(ownerref.Claim) ownerref.Usage
+	OnChange(context.Context, func(ownerref.Usage)) error
+}
+
+// Live asks the API server. Each result is nil if no object has the identity.
+type Live interface {
+	Claim(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Claim, error)
+	Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error)
+	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
+}
+
+// Writer patches claims and records Events.
+type Writer interface {
+	corev1client.PersistentVolumeClaimsGetter
+	corev1client.EventsGetter
+}
+
+// Controller acts on what is true of a claim now, whichever change drew its attention.
 type Controller struct {
-	cache   *cache.Cache
-	live    live.Reader
+	cache   Cache
+	live    Live
+	core    Writer
 	log     *zap.Logger
 	metrics metrics
 	due     dueReleases
 }
 
 // New makes a controller and registers its metrics.
-func New(cache *cache.Cache, live live.Reader, log *zap.Logger, registry prometheus.Registerer) *Controller {
-	return &Controller{cache: cache, live: live, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
+func New(cache Cache, live Live, core Writer, log *zap.Logger, registry prometheus.Registerer) *Controller {
+	return &Controller{cache: cache, live: live, core: core, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
 }
 
 // Run reviews every tethered claim, then follows changes until ctx ends. The cache must have synced.

@@ -26,18 +26,15 @@ func (c *Controller) emit(ctx context.Context, log *zap.Logger, claim ownerref.C
 		LastTimestamp:  now,
 		Count:          1,
 	}
-	if _, err := c.live.Core.Events(claim.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
+	if _, err := c.core.Events(claim.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
 		log.Warn("cannot record an Event", zap.Error(err))
 	}
 }
 
 func releaseMessage(change ownerref.Change) string {
-	cause := map[ownerref.Reason]string{
-		ownerref.Kept:          "the claim, its namespace, or a step or Workflow that uses it, says " + ownerref.PolicyAnnotation + "=keep",
-		ownerref.InvalidPolicy: "the claim, its namespace, or a step or Workflow that uses it, has a mistyped setting that may mean keep",
-		ownerref.UsedByService: "pod " + change.Pod.Name + " of a long-running service mounts the claim",
-		ownerref.OutlivedRun:   "pod " + change.Pod.Name + " still uses the claim after its run has finished",
-		ownerref.FailedRun:     "its run failed, and it or its namespace keeps the claims of failed runs",
-	}[change.Release]
-	return fmt.Sprintf("%s: %s. The claim now stays until someone deletes it", change.Release, cause)
+	message := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
+	if change.Pod.Known() {
+		message += " That is pod " + change.Pod.Name + "."
+	}
+	return message + " The claim now stays until someone deletes it."
 }

@@ -20,7 +20,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		coOwners: factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_co_owners_added_total", Help: "Workflows added as further owners of a claim."}),
 		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to release a claim or add an owner."}),
 	}
-	for _, reason := range []ownerref.Reason{ownerref.Kept, ownerref.InvalidPolicy, ownerref.UsedByService, ownerref.OutlivedRun, ownerref.FailedRun} {
+	for _, reason := range ownerref.Reasons(ownerref.AtRelease) {
 		m.releases.WithLabelValues(string(reason))
 	}
 	return m

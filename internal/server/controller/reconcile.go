@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"go.uber.org/zap"
@@ -16,10 +17,15 @@ import (
 
 // reconcile acts on the cached claim first. The patch carries that claim's
 // resourceVersion, so if the cache is behind it fails, and the claim is read live.
-func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
+func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) (err error) {
+	// Admission runs in the same process, so a bug that one claim sets off must not end it.
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
+		}
+	}()
 	due := c.due.get(key)
 	u, found := c.cache.Usage(key)
-	var err error
 	if found {
 		err = c.settle(ctx, u, due)
 	}
@@ -43,6 +49,9 @@ func (c *Controller) settle(ctx context.Context, u ownerref.Usage, due dueReleas
 	change, err := c.confirm(ctx, u)
 	if err != nil {
 		return err
+	}
+	if entry := c.log.Check(zap.DebugLevel, "review"); entry != nil {
+		entry.Write(zap.String("namespace", u.Claim.Namespace), zap.String("claim", u.Claim.Name), zap.Reflect("facts", u), zap.Reflect("change", change))
 	}
 	return c.apply(ctx, u.Claim, change)
 }
@@ -85,14 +94,14 @@ func (c *Controller) apply(ctx context.Context, claim ownerref.Claim, change own
 	log := c.log.With(zap.String("namespace", claim.Namespace), zap.String("claim", claim.Name))
 	switch {
 	case change.Release != "":
-		if err := claimpatch.Release(claim, change.Release).Apply(ctx, c.live.Core); err != nil {
+		if err := claimpatch.Release(claim, change.Release).Apply(ctx, c.core); err != nil {
 			return fmt.Errorf("release: %w", err)
 		}
 		c.metrics.releases.WithLabelValues(string(change.Release)).Inc()
 		log.Info("released", zap.String("reason", string(change.Release)), zap.String("pod", change.Pod.Name))
 		c.emit(ctx, log, claim, "Released", releaseMessage(change))
 	case len(change.Add) > 0:
-		if err := claimpatch.AddOwners(claim, change.Add).Apply(ctx, c.live.Core); err != nil {
+		if err := claimpatch.AddOwners(claim, change.Add).Apply(ctx, c.core); err != nil {
 			return fmt.Errorf("add owners: %w", err)
 		}
 		for _, wf := range change.Add {
