@@ -52,7 +52,7 @@ func Decide(c Creation) Decision {
 	switch {
 	case d.Reason == InvalidPolicy:
 		d.Warnings = slices.Concat(d.Warnings, warnings(OnClaim, policyKey.warning(c.Claim.Policy)),
-			warnings(OnStep, policyKey.warning(c.Pod.Policy)), warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy)))
+			warnings(OnStep, policyKey.warning(c.stepPolicy())), warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy)))
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
 	}
@@ -99,7 +99,18 @@ func (c Creation) optedOut() bool {
 }
 
 func (c Creation) policy() Setting {
-	return Strictest(c.Claim.OwnPolicy(), c.Pod.Policy, c.Workflow.Policy, c.Namespace.Policy)
+	return Strictest(c.Claim.OwnPolicy(), c.stepPolicy(), c.Workflow.Policy, c.Namespace.Policy)
+}
+
+// stepPolicy assumes the strictest for a step whose template is unknown.
+func (c Creation) stepPolicy() Setting {
+	policy := c.Pod.Policy
+	for template, inherited := range c.Workflow.Inherited {
+		if c.Pod.Template == template || c.Pod.Template == OtherPlaceholder {
+			policy = Strictest(policy, inherited)
+		}
+	}
+	return policy
 }
 
 // cacheable reports whether a cache could tell a later run that this claim was created, without creating it.
@@ -122,7 +133,7 @@ func (c Creation) cacheable() bool {
 // memoizes assumes the worst of a step whose template is unknown.
 func (w *Workflow) memoizes(template string) bool {
 	if template != OtherPlaceholder {
-		return w.Memoized[template] || w.Memoized[OtherPlaceholder]
+		return w.Memoized[template]
 	}
 	for _, memoized := range w.Memoized {
 		if memoized {

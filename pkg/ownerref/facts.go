@@ -106,8 +106,10 @@ type Workflow struct {
 	Marks []Mark
 	// Given says, for each parameter of a KFP v2 pipeline, whether its value is other than empty.
 	Given map[string]bool
-	// Memoized is true for each template that has Argo's memoize or is called by one that has. OtherPlaceholder stands for all.
+	// Memoized is true for each template that has Argo's memoize or is called by one that has.
 	Memoized map[string]bool
+	// Inherited holds, by template, a policy that spares claims and is set on a steps or DAG template that leads to it.
+	Inherited map[string]Setting
 	// Partial is set when some of its templates could not be read, or Argo has not stored them yet. Memoized then lists all the others.
 	Partial bool
 	// HasCachedSteps is set when KFP's v1 cache will see any of its pods.

@@ -129,7 +129,7 @@ var reasons = []Description{{
 	Sentence: "KFP's cache or Argo's memoize could hand its name to a later run, which would hang if the claim were gone.",
 	Remedy: Remedy{toDelete + ", turn the step's caching off", []string{
 		v1CacheOff, v2Random, `KFP v2, from 2.5.0:  task.set_caching_options(False)`,
-		`Argo:    remove memoize from the step's template, and from the templates that call it`,
+		`Argo:    remove memoize from the step's template, from those that call it, and from templateDefaults`,
 	}},
 }, {
 	Reason: Audit, Stage: AtAdmission, adoption: always,

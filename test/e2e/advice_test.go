@@ -59,7 +59,7 @@ func TestCommandsThatExplainPrints_DoWhatTheySay(t *testing.T) {
 		tn := parallelTenant(t, "enforce")
 		runToEnd(tn, sequence("run-", fixture.VolumeTemplate("data"), useTemplate("data", "succeed")))
 		claim := tn.Await("data", "shared-name")
-		follow(tn, "data", "To delete it, with all its data, once the caching")
+		follow(tn, "data", "If a cached step made it")
 		tn.AwaitGone(claim)
 	})
 	t.Run("let a terminating claim go", func(t *testing.T) {

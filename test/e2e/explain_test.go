@@ -16,7 +16,7 @@ func TestExplainTetheredClaim_SaysWhenItGoesAndHowToKeepIt(t *testing.T) {
 	wf, claim := tn.Run()
 	wantContains(t, explained(tn, claim.Name), "has no time limit", "kubectl tether keep -n "+tn.Name+" "+claim.Name, `VolumeOp(..., annotations={"pvc-tether/policy": "keep"})`)
 	tn.Patch(wf, `{"spec":{"ttlStrategy":{"secondsAfterCompletion":60,"secondsAfterFailure":7200}},"status":{"phase":"Failed","finishedAt":"2099-01-01T10:00:00Z"}}`)
-	wantContains(t, explained(tn, "pvc/"+claim.Name), "at the latest, by 2099-01-01 12:00 UTC", "Raising the ttlStrategy")
+	wantContains(t, explained(tn, "pvc/"+claim.Name), "by 2099-01-01 12:00 UTC at the latest", "Raising the ttlStrategy")
 	tn.Finish(wf, wfv1.WorkflowError)
 	wantContains(t, explained(tn, claim.Name), "by 2099-01-01 10:01 UTC")
 }

@@ -119,7 +119,9 @@ func TestAuthorSetsOwnerReference_ItIsLeftAlone(t *testing.T) {
 	harness.Must(t, cluster.GrantFinalizers(t.Context(), tn.Name))
 	template := fixture.VolumeTemplate(`"{{workflow.name}}-data"`)
 	template.Resource.SetOwnerReference = true
+	template.Metadata.Annotations = map[string]string{fixture.Policy: "keep"}
 	wf := runToEnd(tn, sequence("run-", template))
+	wantContains(t, explained(tn, wf.Name+"-data"), "marked keep, but will still be deleted")
 	if claim := tn.Await(wf.Name+"-data", "already-owned", wf); !metav1.IsControlledBy(claim, wf) {
 		t.Errorf("the author's controller reference was changed: %+v", claim.OwnerReferences)
 	}

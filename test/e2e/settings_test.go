@@ -58,6 +58,17 @@ func TestSettingComesLater_ClaimIsReleased(t *testing.T) {
 	}
 }
 
+func TestKeepIsOnAStepsTemplate_ItCoversTheStepsWithin(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	model, scratch := fixture.VolumeTemplate("{{workflow.name}}-model"), fixture.VolumeTemplate("{{workflow.name}}-scratch")
+	model.Name = "model"
+	group := wfv1.Template{Name: "group", Steps: []wfv1.ParallelSteps{call("make", "model", "")}, Metadata: wfv1.Metadata{Annotations: map[string]string{fixture.Policy: "keep"}}}
+	wf := sequence("run-", group, scratch)
+	wf.Spec.Templates = append(wf.Spec.Templates, model)
+	tn.Await(runToEnd(tn, wf).Name+"-model", "kept")
+	tn.Await(wf.Name+"-scratch", "tethered", wf)
+}
+
 func TestAuditedRunSaysKeepAndGoes_ClaimIsNotCalledLeaked(t *testing.T) {
 	tn := parallelTenant(t, "audit")
 	wf, claim := tn.Run()

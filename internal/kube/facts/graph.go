@@ -21,6 +21,7 @@ type graph struct {
 	// computed holds the templates that pick a callee by an expression, which could be any.
 	computed  map[*argo.Template]bool
 	arguments map[string]string
+	inherited map[string]ownerref.Setting
 	// partial is set when a template that is referred to is not in the Workflow.
 	partial bool
 
@@ -59,6 +60,7 @@ func newGraph(wf *argo.Workflow) *graph {
 			g.link(t, call, byKey)
 		}
 	}
+	g.inherit()
 	return g
 }
 
@@ -82,36 +84,63 @@ func (g *graph) spend(n int) bool {
 	return g.work <= maxWork
 }
 
+// reach visits each template that starts picks, and each that one of those leads to.
+func (g *graph) reach(starts func(*argo.Template) bool, visit func(*argo.Template)) {
+	queue := slices.DeleteFunc(slices.Clone(g.templates), func(t *argo.Template) bool { return !starts(t) })
+	anyCallee := false
+	for reached := map[*argo.Template]bool{}; len(queue) > 0; queue = queue[1:] {
+		if t := queue[0]; !reached[t] {
+			reached[t] = true
+			visit(t)
+			queue = append(queue, g.callees[t]...)
+			if g.computed[t] && !anyCallee {
+				queue, anyCallee = append(queue, g.templates...), true
+			}
+		}
+	}
+}
+
 // memoized names the templates that Argo's cache can answer for: those with memoize, and all that they lead to.
 func (g *graph) memoized() map[string]bool {
 	names := map[string]bool{}
-	var queue []*argo.Template
 	for _, t := range g.templates {
 		if g.partial {
 			names[t.Name] = false
 		}
-		if t.Memoize != nil {
-			queue = append(queue, t)
-		}
 	}
-	for reached := map[*argo.Template]bool{}; len(queue) > 0; queue = queue[1:] {
-		if t := queue[0]; !reached[t] {
-			reached[t], names[t.Name] = true, true
-			queue = append(queue, g.callees[t]...)
-			if g.computed[t] {
-				names[ownerref.OtherPlaceholder] = true
-			}
-		}
-	}
+	g.reach(func(t *argo.Template) bool { return t.Memoize != nil }, func(t *argo.Template) { names[t.Name] = true })
 	if len(names) == 0 {
 		return nil
 	}
 	return names
 }
 
-// policyOf is the policy that a template's pod will carry.
+// inherit passes a policy that spares claims from each steps or DAG template, which has no pod to carry it, to all that it leads to.
+func (g *graph) inherit() {
+	for _, keep := range []bool{false, true} {
+		var policy ownerref.Setting
+		g.reach(func(t *argo.Template) bool {
+			if t.Steps == nil && t.DAG == nil {
+				return false
+			}
+			own := stepPolicy(t.Metadata.Labels, t.Metadata.Annotations)
+			if own.Spares() && own.Is(ownerref.Keep) == keep {
+				policy = own
+				return true
+			}
+			return false
+		}, func(t *argo.Template) {
+			if g.inherited == nil {
+				g.inherited = map[string]ownerref.Setting{}
+			}
+			g.inherited[t.Name] = policy
+		})
+	}
+}
+
+// policyOf is the policy of a template's step.
 func (g *graph) policyOf(t *argo.Template) ownerref.Setting {
-	return ownerref.Strictest(g.podPolicy, stepPolicy(t.Metadata.Labels, t.Metadata.Annotations))
+	return ownerref.Strictest(g.podPolicy, g.inherited[t.Name], stepPolicy(t.Metadata.Labels, t.Metadata.Annotations))
 }
 
 // isCached reports whether KFP's v1 cache will remember a template's pod.

@@ -77,7 +77,7 @@ func hasComputedKey(metadata wfv1.Metadata) bool {
 
 // policyAt is the policy of the pod that ran a node, or any that the template's callers could give it.
 func (g *graph) policyAt(t *argo.Template, node argo.Node) ownerref.Setting {
-	policy := g.podPolicy
+	policy := ownerref.Strictest(g.podPolicy, g.inherited[t.Name])
 	for _, entries := range []map[string]string{t.Metadata.Labels, t.Metadata.Annotations} {
 		for key, value := range entries {
 			for _, key := range g.patterns(t, g.atNode(node, key)) {

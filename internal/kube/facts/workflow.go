@@ -31,6 +31,7 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 		Templates:      g.claimTemplates(),
 		Given:          givenParameters(g.calls),
 		Memoized:       g.memoized(),
+		Inherited:      g.inherited,
 		Partial:        g.partial,
 		HasCachedSteps: slices.ContainsFunc(g.templates, g.isCached),
 		NameGenerated:  ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),

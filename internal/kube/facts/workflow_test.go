@@ -32,7 +32,7 @@ func TestMemoized(t *testing.T) {
 		"a DAG, its hook and a loop": {`spec: {templates: [{name: main, memoize: {}, dag: {tasks: [{template: main, hooks: {exit: {template: make}}}]}}, {name: make}, {name: other}]}`,
 			map[string]bool{"main": true, "make": true}},
 		"inline":            {`spec: {templates: [{name: main, memoize: {}, steps: [[{inline: {}}]]}]}`, map[string]bool{"main": true, "": true}},
-		"a computed callee": {`spec: {templates: [{name: main, memoize: {}, steps: [[{template: "{{item}}"}]]}]}`, map[string]bool{"main": true, "*": true}},
+		"a computed callee": {`spec: {templates: [{name: main, memoize: {}, steps: [[{template: "{{item}}"}]]}, {name: any}]}`, map[string]bool{"main": true, "any": true}},
 		"a stored namesake calls its own": {`spec: {templates: [{name: a, memoize: {}, steps: [[{templateRef: {name: lib, template: main}}]]}, {name: main, steps: [[{template: own}]]}, {name: own}]}
 status: {storedTemplates: {namespaced/lib/main: {name: main, steps: [[{template: make}]]}, namespaced/lib/make: {name: make}}}`, map[string]bool{"a": true, "main": true, "make": true}},
 		"not stored yet": {`spec: {templates: [{name: main, steps: [[{templateRef: {name: lib, template: make}}]]}]}`, map[string]bool{"main": false}},

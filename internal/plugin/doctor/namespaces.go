@@ -42,7 +42,10 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 			d.warn(fmt.Sprintf("kubectl label namespace %s %s-", ns.Name, ownerref.ModeLabel), "%s is labelled, but is always excluded", ns.Name)
 		default:
 			d.optedIn = append(d.optedIn, ns.Name)
-			d.enforced[ns.Name] = mode == ownerref.ModeEnforce
+			spared := facts.Namespace(ns).Policy.Spares()
+			if d.enforced[ns.Name] = mode == ownerref.ModeEnforce && !spared; spared {
+				d.ok("%s has a %s of its own, so none of its claims is tethered", ns.Name, ownerref.PolicyAnnotation)
+			}
 			modes[mode]++
 		}
 	}

@@ -58,7 +58,7 @@ func actions(it *inventory.Item) []Action {
 	}
 	deletion := command("To delete it now, with all its data", "delete pvc")
 	if mayBeCached(it) {
-		deletion.Goal = "To delete it, with all its data, once the caching of any step that makes it is off for good.\nA cache that still names it would make a later run hang"
+		deletion.Goal = "If a cached step made it, later runs will hang without it.\nTo delete it, with all its data, once that step's caching is off for good"
 	}
 	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
 	return append(actions, deletion)

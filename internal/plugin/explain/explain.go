@@ -3,6 +3,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -51,11 +52,9 @@ func notes(it *inventory.Item) []string {
 	for _, mistake := range ownerref.Mistakes(ownerref.OnClaim, it.Object.Labels, it.Object.Annotations) {
 		notes = append(notes, "On the claim: "+mistake)
 	}
-	if it.Run != nil && it.Run.Policy.Problem != "" {
-		notes = append(notes, fmt.Sprintf("On Workflow %s: %s", it.Run.Name, it.Run.Policy.Problem))
-	}
-	if step := it.Evidence.Step; step != nil && step.Policy.Problem != "" {
-		notes = append(notes, "On the step that made it: "+step.Policy.Problem)
+	notes = append(notes, marks(it)...)
+	if it.KeptInVain() {
+		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference and volumeClaimTemplates.")
 	}
 	switch change := ownerref.Review(it.Usage); {
 	case it.State != inventory.Tethered:
@@ -70,4 +69,41 @@ func notes(it *inventory.Item) []string {
 		notes = append(notes, "Its volume's reclaim policy is Retain: the disk stays, and is billed, after the claim is deleted.")
 	}
 	return notes
+}
+
+// marks says where keep or a mistyped setting is, as far as that can still be seen.
+func marks(it *inventory.Item) []string {
+	var found []string
+	add := func(where string, policy ownerref.Setting) {
+		switch {
+		case policy.Is(ownerref.Keep):
+			found = append(found, where+" is marked keep.")
+		case policy.Problem != "":
+			found = append(found, where+" has a mistake: "+policy.Problem)
+		case policy.Spares():
+			found = append(found, fmt.Sprintf("%s has the policy %+q, which is neither keep nor tether.", where, policy.Value))
+		}
+	}
+	if it.Claim.OwnPolicy().Is(ownerref.Keep) {
+		add("The claim itself", it.Claim.OwnPolicy())
+	}
+	if it.Namespace.Policy.Is(ownerref.Keep) {
+		add("Namespace "+it.Claim.Namespace, it.Namespace.Policy)
+	}
+	if step := it.Evidence.Step; step != nil {
+		add("The step that made it", step.Policy)
+	}
+	for _, pod := range it.Pods {
+		add("A step that mounts it", pod.Policy)
+	}
+	for _, wf := range it.Workflows {
+		add("Workflow "+wf.Name, wf.Policy)
+		for _, mark := range wf.Marks {
+			if mark.Claim == it.Claim.Name {
+				add("A step that mounts it", mark.Policy)
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }

@@ -88,5 +88,5 @@ func AtTheLatest(t, now time.Time) string {
 	if !t.After(now) {
 		return "any moment now"
 	}
-	return fmt.Sprintf("in %s at the latest, by %s", duration.HumanDuration(t.Sub(now)), t.UTC().Format("2006-01-02 15:04 MST"))
+	return fmt.Sprintf("by %s at the latest (in about %s)", t.Add(time.Minute-1).UTC().Format("2006-01-02 15:04 MST"), duration.HumanDuration(t.Sub(now)))
 }

@@ -70,3 +70,17 @@ func (it *Item) classifyUnseen() (State, ownerref.Reason) {
 	}
 	return Unowned, reason
 }
+
+// KeptInVain reports whether the claim or its run says keep, but an owner that we did not add will delete it all the same.
+func (it *Item) KeptInVain() bool {
+	policy := it.Claim.OwnPolicy()
+	if it.Run != nil {
+		policy = ownerref.Strictest(policy, it.Run.Policy)
+		for _, t := range it.Run.Templates {
+			if it.Run.Resolve(t.Claim.Name) == it.Claim.Name {
+				policy = ownerref.Strictest(policy, t.PodPolicy)
+			}
+		}
+	}
+	return it.State == Owned && policy.Is(ownerref.Keep)
+}

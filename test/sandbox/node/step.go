@@ -77,6 +77,8 @@ func (n *Node) execute(ctx context.Context, pod *corev1.Pod) (*wfv1.Outputs, err
 		return nil, n.runResourceStep(ctx, pod)
 	case kfp.IsDriver(template.Container):
 		*outputs, err = n.runDriver(ctx, pod, template)
+	default:
+		outputs.Parameters = template.Outputs.Parameters
 	}
 	return outputs, err
 }
