@@ -3,5 +3,6 @@ kind: Namespace
 metadata:
   name: pvc-tether-system
   labels:
+    app.kubernetes.io/name: pvc-tether
     pod-security.kubernetes.io/enforce: restricted
     istio-injection: disabled

@@ -1,5 +1,5 @@
 # Lets a pipeline's account create claims with blockOwnerDeletion. Multi-user
-# Kubeflow's default-editor gets it by aggregation; list any other account in pipelineAccounts.
+# Kubeflow's default-editor gets it by aggregation; for any other account, see docs/install.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -33,7 +33,7 @@ spec:
           type: RuntimeDefault
       {{- range $key := list "hostNetwork" "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
-      {{ $key }}: {{ toJson . }}
+      {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
       {{- if eq .Values.certificates.mode "cert-manager" }}
@@ -44,6 +44,7 @@ spec:
       {{- end }}
       containers:
         - name: pvc-tether
+          # "make deploy IMAGE=…" replaces this.
           image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
@@ -90,6 +91,7 @@ spec:
               port: probes
             periodSeconds: 10
             timeoutSeconds: 5
+          # See docs/performance.md for larger clusters.
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
