@@ -22,6 +22,7 @@ func usage() Usage {
 func TestReview(t *testing.T) {
 	finish := func(u *Usage) { u.Workflows[run.UID].Finished = true }
 	share := func(u *Usage) { u.Pods[0].Workflow = other }
+	audit := func(u *Usage) { u.Claim.Reason, u.Claim.Owners = Audit, nil }
 	outlived := Change{Release: OutlivedRun, Pod: mounter}
 	for name, row := range map[string]struct {
 		change func(*Usage)
@@ -32,6 +33,19 @@ func TestReview(t *testing.T) {
 		"run is gone":               {func(u *Usage) { delete(u.Workflows, run.UID) }, outlived},
 		"so has the pod":            {func(u *Usage) { finish(u); u.Pods[0].Finished = true }, Change{}},
 		"the run's own pod lingers": {func(u *Usage) { delete(u.Workflows, run.UID); u.Pods[0].Workflow = run }, Change{}},
+		"keep on the claim":         {func(u *Usage) { u.Claim.Policy = set(" Keep") }, Change{Release: Kept}},
+		"keep, and no reason":       {func(u *Usage) { u.Claim.Policy, u.Claim.Reason = set("keep"), "" }, Change{Release: Kept}},
+		"keep by its name":          {func(u *Usage) { u.Claim.Name = "model-keep" }, Change{Release: Kept}},
+		"keep on the pod":           {func(u *Usage) { u.Pods[0].Policy = set("keep") }, Change{Release: Kept}},
+		"keep on the Namespace":     {func(u *Usage) { u.Namespace.Policy = set("keep") }, Change{Release: Kept}},
+		"keep on a step now gone":   {func(u *Usage) { u.Claim.Name, u.Workflows[other.UID].Marks = "data", []Mark{{"data", set("keep")}} }, Change{Release: Kept}},
+		"keep beats a typo":         {func(u *Usage) { u.Claim.Policy, u.Workflows[run.UID].Policy = set("kepp"), set("keep") }, Change{Release: Kept}},
+		"keep on an audited run":    {func(u *Usage) { audit(u); u.Workflows[run.UID].Policy = set("keep") }, Change{Release: Kept}},
+		"an audited run finishes":   {func(u *Usage) { audit(u); finish(u) }, Change{}},
+		"tether":                    {func(u *Usage) { u.Claim.Policy = set("tether") }, Change{}},
+		"a mistyped value":          {func(u *Usage) { u.Workflows[run.UID].Policy = set("kepp") }, Change{Release: InvalidPolicy}},
+		"a mistyped key":            {func(u *Usage) { u.Claim.Policy = Setting{Set: true, Problem: "polcy"} }, Change{Release: InvalidPolicy}},
+		"a service without pods":    {func(u *Usage) { u.Consumers = []Consumer{{Kind: "Deployment"}} }, Change{Release: UsedByService}},
 		"another run mounts it":     {func(u *Usage) { finish(u); share(u) }, Change{Add: []Identity{other}}},
 		"that run says keep":        {func(u *Usage) { share(u); u.Workflows[other.UID].Policy = set("keep") }, Change{Release: Kept}},
 		"that run is terminating":   {func(u *Usage) { share(u); u.Workflows[other.UID].Terminating = true }, Change{}},
@@ -50,10 +64,12 @@ func TestReview(t *testing.T) {
 		"another group's Workflow":    {func(u *Usage) { finish(u); u.Claim.Owners[0].APIVersion = "argoproj.io.example/v1" }, Change{}},
 		"claim is terminating":        {func(u *Usage) { finish(u); u.Claim.Terminating = true }, Change{}},
 	} {
-		u := usage()
-		row.change(&u)
-		if diff := cmp.Diff(row.want, Review(u)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
-		}
+		t.Run(name, func(t *testing.T) {
+			u := usage()
+			row.change(&u)
+			if diff := cmp.Diff(row.want, Review(u)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
 	}
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -161,22 +160,16 @@ func awaitAnswer(tn *harness.Tenant, pod *corev1.Pod, reason string, owners ...*
 
 // KFP 8355, Argo 5405.
 func TestWorkflowRecreatedUnderItsName_NoClaimGetsAStaleUID(t *testing.T) {
-	tn := parallelTenant(t, "enforce")
+	tn := harness.NewTenant(t, cluster, "enforce")
 	first := harness.Create(tn, fixture.Workflow("train"))
-	// A second owner keeps the first run's pod from being collected.
-	anchor := harness.Create(tn, &corev1.ConfigMap{ObjectMeta: fixture.Meta("anchor")})
-	straggler := fixture.VolumePod(first, "data-")
-	straggler.OwnerReferences[0].UID = uuid.NewUUID()
-	straggler.OwnerReferences = append(straggler.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID})
-	// The collector may strip the dead reference at any moment, and the claim is then untouched.
-	claim := tn.CreateAs(harness.Create(tn, straggler), fixture.Claim("data-"))
-	if gone, untouched := harness.Check(claim, "workflow-gone"), harness.Check(claim, ""); gone != nil && untouched != nil {
-		t.Error(errors.Join(gone, untouched))
-	}
-
-	tn.Collect(first)
+	straggler := harness.Create(tn, fixture.VolumePod(first, "data-"))
+	// Otherwise the first run's pod would go with it at once.
+	harness.PauseCollector(t, cluster)
+	tn.Delete(first)
 	second := harness.Create(tn, fixture.Workflow("train"))
-	claim = tn.CreateAs(harness.Create(tn, fixture.VolumePod(second, "data-")), fixture.Claim("data-"))
+
+	awaitAnswer(tn, straggler, "workflow-gone")
+	claim := tn.CreateAs(harness.Create(tn, fixture.VolumePod(second, "data-")), fixture.Claim("data-"))
 	harness.Must(t, harness.Check(claim, "tethered", second))
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"syscall"
 	"testing"
 
 	"github.com/prometheus/common/model"
@@ -67,6 +68,15 @@ func Kubectl(tb testing.TB, c *sandbox.Cluster, args ...string) string {
 	out, err := c.Kubectl(tb.Context(), args...)
 	Must(tb, err)
 	return out
+}
+
+// PauseCollector freezes kube-controller-manager, and so the garbage collector, until resume is called or the test ends.
+func PauseCollector(tb testing.TB, c *sandbox.Cluster) (resume func()) {
+	tb.Helper()
+	resume = func() { c.ControllerManager.Signal(syscall.SIGCONT) }
+	tb.Cleanup(resume)
+	c.ControllerManager.Signal(syscall.SIGSTOP)
+	return resume
 }
 
 // Metric sums a metric over the running replicas.

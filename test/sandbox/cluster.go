@@ -54,6 +54,8 @@ type Cluster struct {
 	Client     client.Client
 	Node       *node.Node
 	Faults     *Faults
+	// ControllerManager runs the garbage collector.
+	ControllerManager *proc.Process
 
 	apiServer     *proc.Process
 	apiServerArgs []string

@@ -12,7 +12,7 @@ import (
 
 const redrawInterval = 200 * time.Millisecond
 
-// Progress keeps one line of a terminal up to date. It is silent on anything else, and for quick work.
+// Progress keeps one line of a terminal up to date. It is silent on anything else, and for quick work. So is a nil one.
 type Progress struct {
 	mu       sync.Mutex
 	terminal io.Writer
@@ -32,7 +32,7 @@ func NewProgress(w io.Writer) *Progress {
 
 // Step counts one more of an activity, such as "Reading pods".
 func (p *Progress) Step(activity string) {
-	if p.terminal == nil {
+	if p == nil || p.terminal == nil {
 		return
 	}
 	p.mu.Lock()
@@ -46,6 +46,9 @@ func (p *Progress) Step(activity string) {
 
 // Clear makes way for other output.
 func (p *Progress) Clear() {
+	if p == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.showing {

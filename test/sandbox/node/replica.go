@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,7 +104,7 @@ func (n *Node) supervise(ctx, life context.Context, r *Replica) {
 // stop gives the process its grace period, unless the whole sandbox is stopping.
 func (r *Replica) stop(ctx context.Context) {
 	r.ready.Store(false)
-	r.Terminate()
+	r.Signal(syscall.SIGTERM)
 	select {
 	case <-r.Done():
 	case <-ctx.Done():

@@ -58,8 +58,8 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // ExitCode is valid once Done is closed. It is -1 after a signal.
 func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
 
-// Terminate asks the process to exit.
-func (p *Process) Terminate() { _ = p.cmd.Process.Signal(syscall.SIGTERM) }
+// Signal does nothing to a process that has exited.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Kill ends the process and waits for it.
 func (p *Process) Kill() {

@@ -1,0 +1,57 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/scene"
+)
+
+func TestCheck(t *testing.T) {
+	ttl := func(seconds int32) func(*scene.Scene) {
+		return func(s *scene.Scene) {
+			s.Workflow.Spec.TTLStrategy = &wfv1.TTLStrategy{SecondsAfterCompletion: &seconds}
+		}
+	}
+	label := func(key, value string) func(*scene.Scene) {
+		return func(s *scene.Scene) { ttl(60)(s); s.Namespace.Labels[key] = value }
+	}
+	for name, row := range map[string]struct {
+		change  func(*scene.Scene)
+		level   Level
+		message string
+		absent  bool
+	}{
+		"not installed":           {change: ttl(60), level: Failure, message: "no MutatingWebhookConfiguration"},
+		"no TTL":                  {change: func(*scene.Scene) {}, level: Warning, message: "no TTL will delete 1 Workflow"},
+		"a short TTL":             {change: ttl(3600), level: Warning, message: "shortest TTL in team is 60m"},
+		"a day":                   {change: ttl(86400), level: OK, message: "shortest TTL in team is 24h"},
+		"a short TTL in audit":    {change: label(fixture.Mode, "audit"), level: Warning, message: "shortest TTL", absent: true},
+		"a short TTL under keep":  {change: label(fixture.Policy, "keep"), level: Warning, message: "shortest TTL", absent: true},
+		"a mistyped key":          {change: label("pvc-tether/onfailure", "keep"), level: Failure, message: "did you mean pvc-tether/on-failure?"},
+		"tether on the Namespace": {change: label(fixture.Policy, "tether"), level: Failure, message: "does nothing on a Namespace"},
+		"a token with no pod":     {change: func(s *scene.Scene) { s.Record("no-pod-identity") }, level: Warning, message: "team/run-x7k2p-data: It was made with a token"},
+		"no finalizer rule":       {change: ttl(60), level: Warning, message: "team/pipeline-runner lacks the finalizer rule"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scene.New()
+			row.change(s)
+			kube, workflows := s.Fake()
+			kube.PrependReactor("create", "subjectaccessreviews", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return true, &authorizationv1.SubjectAccessReview{}, nil
+			})
+			findings := Check(t.Context(), client.Client{Kube: kube, Workflows: workflows}, "")
+			if slices.ContainsFunc(findings, func(f Finding) bool { return f.Level == row.level && strings.Contains(f.Message, row.message) }) == row.absent {
+				t.Errorf("got %+v", findings)
+			}
+		})
+	}
+}

@@ -1,0 +1,156 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+var (
+	owner, other = ownerref.Identity{Name: "owner", UID: "owner-uid"}, ownerref.Identity{Name: "other", UID: "other-uid"}
+	keep         = ownerref.Setting{Value: "keep", Set: true}
+	claimKey     = types.NamespacedName{Namespace: "team", Name: "data"}
+)
+
+// view is the cluster as the cache has it, or as it is. As a Live it notes each request.
+type view struct {
+	usage    ownerref.Usage
+	requests *[]string
+}
+
+// newView has a claim that one running Workflow owns and one bare pod mounts.
+func newView(requests *[]string) *view {
+	return &view{requests: requests, usage: ownerref.Usage{
+		Claim: ownerref.Claim{
+			Identity: ownerref.Identity{Name: claimKey.Name, UID: "claim-uid"}, Namespace: claimKey.Namespace, ResourceVersion: "1",
+			Reason: ownerref.Tethered, Owners: []metav1.OwnerReference{ownerref.Reference(owner, false)},
+		},
+		Pods:      []ownerref.Pod{{Identity: ownerref.Identity{Name: "pod", UID: "pod-uid"}}},
+		Workflows: map[types.UID]*ownerref.Workflow{owner.UID: {Identity: owner}, other.UID: {Identity: other}},
+	}}
+}
+
+func (v *view) Usage(types.NamespacedName) (ownerref.Usage, bool) {
+	return v.UsageOf(v.usage.Claim), true
+}
+
+func (v *view) UsageOf(claim ownerref.Claim) ownerref.Usage {
+	u := v.usage
+	u.Claim, u.Pods, u.Workflows = claim, slices.Clone(u.Pods), maps.Clone(u.Workflows)
+	return u
+}
+
+func (*view) OnChange(context.Context, func(ownerref.Usage)) error { return nil }
+
+func (v *view) note(request string) { *v.requests = append(*v.requests, request) }
+
+func (v *view) Claim(context.Context, string, ownerref.Identity) (*ownerref.Claim, error) {
+	v.note("get claim")
+	return &v.usage.Claim, nil
+}
+
+func (v *view) Pod(context.Context, string, ownerref.Identity) (*ownerref.Pod, error) {
+	v.note("get pod")
+	return &v.usage.Pods[0], nil
+}
+
+func (v *view) Workflow(_ context.Context, _ string, id ownerref.Identity) (*ownerref.Workflow, error) {
+	v.note("get " + id.Name)
+	return v.usage.Workflows[id.UID], nil
+}
+
+// api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
+func (v *view) api() Writer {
+	api := fake.NewClientset()
+	api.PrependReactor("patch", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		var patch corev1.PersistentVolumeClaim
+		if err := json.Unmarshal(action.(clienttesting.PatchAction).GetPatch(), &patch); err != nil {
+			return true, nil, err
+		}
+		if patch.ResourceVersion != v.usage.Claim.ResourceVersion {
+			return true, nil, apierrors.NewConflict(corev1.Resource("persistentvolumeclaims"), claimKey.Name, errors.New("stale"))
+		}
+		v.note(strings.TrimSpace(fmt.Sprintf("patch to %d owners %s", len(patch.OwnerReferences), patch.Annotations[ownerref.ReasonAnnotation])))
+		return true, &patch, nil
+	})
+	return api.CoreV1()
+}
+
+type change func(*ownerref.Usage)
+
+func TestReconcile(t *testing.T) {
+	finish := func(u *ownerref.Usage) { u.Workflows[owner.UID].Finished = true }
+	share := func(u *ownerref.Usage) { u.Pods[0].Workflow = other }
+	sayKeep := func(u *ownerref.Usage) { u.Workflows[owner.UID].Policy = keep }
+	lose := func(id ownerref.Identity) change { return func(u *ownerref.Usage) { delete(u.Workflows, id.UID) } }
+	edit := func(u *ownerref.Usage) { u.Claim.ResourceVersion = "2" }
+	for name, row := range map[string]struct {
+		// both applies to the cache and the cluster, and the next two to one each. seen is what an earlier event showed.
+		both, cached, live, seen change
+		want                     []string
+	}{
+		"nothing to do, nothing is asked":    {},
+		"keep needs no read":                 {both: sayKeep, want: []string{"patch to 0 owners kept"}},
+		"keep was seen, and its run is gone": {both: lose(owner), seen: sayKeep, want: []string{"patch to 0 owners kept"}},
+		"keep was seen on an older namesake": {seen: func(u *ownerref.Usage) { sayKeep(u); u.Claim.UID = "older" }},
+		"a new owner is read":                {both: share, want: []string{"get other", "patch to 2 owners"}},
+		"an outliving pod is read":           {both: finish, want: []string{"get pod", "patch to 0 owners outlived-run"}},
+		"stale: the new owner is gone":       {both: share, live: lose(other), want: []string{"get other"}},
+		"stale: the pod has finished":        {both: finish, live: func(u *ownerref.Usage) { u.Pods[0].Finished = true }, want: []string{"get pod"}},
+		"stale: the owner is only new":       {cached: lose(owner), want: []string{"get owner"}},
+		"stale: the pod's run is only new": {
+			both: func(u *ownerref.Usage) { finish(u); share(u) }, cached: lose(other), want: []string{"get other", "patch to 2 owners"},
+		},
+		"stale: the claim was edited": {both: sayKeep, live: edit, want: []string{"get claim", "patch to 0 owners kept"}},
+		"stale: a person released it": {both: share, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get other", "get claim"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var requests []string
+			build := func(changes ...change) *view {
+				v := newView(&requests)
+				for _, apply := range changes {
+					if apply != nil {
+						apply(&v.usage)
+					}
+				}
+				return v
+			}
+			live := build(row.both, row.live)
+			c := New(build(row.both, row.cached), live, live.api(), zap.NewNop(), prometheus.NewRegistry())
+			c.due.note(claimKey, build(row.seen).usage)
+			if err := c.reconcile(t.Context(), claimKey); err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(row.want, requests); diff != "" || len(c.due.byClaim) > 0 {
+				t.Errorf("%d releases are still due; requests (-want +got):\n%s", len(c.due.byClaim), diff)
+			}
+		})
+	}
+}
+
+func TestReconcilePanics_ItBecomesAnError(t *testing.T) {
+	cached := newView(new([]string))
+	cached.usage.Claim.Policy = keep
+	// With no client, the patch panics.
+	if err := New(cached, cached, nil, zap.NewNop(), prometheus.NewRegistry()).reconcile(t.Context(), claimKey); err == nil || !strings.Contains(err.Error(), "panic") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pvc-tether/pvc-tether/internal/server/certs"
+)
+
+func TestFlags(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--log-level=DEBUG": "", "--namespace=": "is empty", "--ca-validity=59s": "the least is 1m", "--leaf-validity=1s": "the least is 15s", "--drain-delay=-1s": "negative",
+	} {
+		t.Run(flag, func(t *testing.T) {
+			var opts options
+			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+			opts.addFlags(flags)
+			if err := errors.Join(flags.Parse([]string{flag}), opts.validate()); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		})
+	}
+}
+
+type certificate struct {
+	certs.Source
+	trouble error
+}
+
+func (c certificate) Ready() error { return c.trouble }
+
+func TestReadiness(t *testing.T) {
+	for name, row := range map[string]struct {
+		trouble  error
+		draining bool
+		want     string
+	}{
+		"serving":   {want: "ok"},
+		"untrusted": {trouble: errors.New("caBundle lacks our CA"), want: "caBundle lacks our CA"},
+		"draining":  {draining: true, want: "shutting down"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &server{certs: certificate{trouble: row.trouble}}
+			s.draining.Store(row.draining)
+			got := httptest.NewRecorder()
+			s.closeWhenDraining(probe(s.ready))(got, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+			if (got.Code == http.StatusOK) != (row.want == "ok") || !strings.Contains(got.Body.String(), row.want) || (got.Header().Get("Connection") == "close") != row.draining {
+				t.Errorf("got %d %q, with the headers %v", got.Code, got.Body, got.Header())
+			}
+		})
+	}
+}

@@ -1,0 +1,101 @@
+// Package scene serves a few objects through fake clients, for unit tests.
+package scene
+
+import (
+	"context"
+	"errors"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+)
+
+// Workflows stands in for the Workflow API in unit tests, with one namespace.
+type Workflows []*wfv1.Workflow
+
+// split divides objects between a fake clientset and Workflows.
+func split(objects ...runtime.Object) (*fake.Clientset, Workflows) {
+	var builtIn []runtime.Object
+	var workflows Workflows
+	for _, object := range objects {
+		if wf, ok := object.(*wfv1.Workflow); ok {
+			workflows = append(workflows, wf)
+		} else {
+			builtIn = append(builtIn, object)
+		}
+	}
+	return fake.NewClientset(builtIn...), workflows
+}
+
+// Get implements argo.Workflows.
+func (w Workflows) Get(_ context.Context, _, name string) (*argo.Workflow, error) {
+	for _, wf := range w {
+		if wf.Name == name {
+			return argo.ParseWorkflow([]byte(wfv1.MustMarshallJSON(wf)))
+		}
+	}
+	return nil, apierrors.NewNotFound(wfv1.Resource("workflows"), name)
+}
+
+// List implements argo.Workflows.
+func (w Workflows) List(ctx context.Context, namespace string, _ metav1.ListOptions, visit func(*argo.Workflow)) (metav1.ListMeta, error) {
+	for _, listed := range w {
+		wf, err := w.Get(ctx, namespace, listed.Name)
+		if err != nil {
+			return metav1.ListMeta{}, err
+		}
+		visit(wf)
+	}
+	return metav1.ListMeta{}, nil
+}
+
+// Probe implements argo.Workflows.
+func (Workflows) Probe(context.Context, string) error { return nil }
+
+// Watch implements argo.Workflows.
+func (Workflows) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	return nil, errors.New("these Workflows cannot be watched")
+}
+
+// Scene is a namespace in enforce with one run, whose volume step has made one claim that admission did not see.
+type Scene struct {
+	Namespace *corev1.Namespace
+	Workflow  *wfv1.Workflow
+	Step      *corev1.Pod
+	Claim     *corev1.PersistentVolumeClaim
+	More      []runtime.Object
+}
+
+// New is in the namespace "team". The run is "run-x7k2p", and the claim "run-x7k2p-data".
+func New() *Scene {
+	s := &Scene{Namespace: &corev1.Namespace{ObjectMeta: fixture.Meta("team")}, Workflow: fixture.Workflow("run-"), Claim: fixture.Claim("run-x7k2p-data")}
+	s.Namespace.Labels[fixture.Mode] = "enforce"
+	s.Workflow.Namespace, s.Workflow.Name, s.Workflow.UID = "team", "run-x7k2p", "run-uid"
+	s.Step = fixture.VolumePod(s.Workflow, s.Claim.Name)
+	s.Step.Name, s.Claim.Namespace = "step", "team"
+	return s
+}
+
+// Record gives the claim what admission would have, for a reason.
+func (s *Scene) Record(reason string) {
+	s.Claim.Annotations[fixture.Reason], s.Claim.Annotations[fixture.Creator] = reason, s.Workflow.Name+"/"+string(s.Workflow.UID)
+	if reason == "tethered" {
+		s.Claim.OwnerReferences = []metav1.OwnerReference{fixture.OwnerOf(s.Workflow)}
+	}
+}
+
+// Fake serves the scene, without its step if that is nil.
+func (s *Scene) Fake() (*fake.Clientset, Workflows) {
+	objects := append([]runtime.Object{s.Namespace, s.Workflow, s.Claim}, s.More...)
+	if s.Step != nil {
+		objects = append(objects, s.Step)
+	}
+	return split(objects...)
+}
