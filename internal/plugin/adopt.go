@@ -99,7 +99,7 @@ func (ad *adoption) run(ctx context.Context) error {
 }
 
 func (ad *adoption) plan(ctx context.Context, c client.Client, namespace string) ([]adopt.Plan, error) {
-	inv, err := inventory.Load(ctx, c, namespace)
+	inv, err := inventory.Load(ctx, c, namespace, ad.names...)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (ad *adoption) plan(ctx context.Context, c client.Client, namespace string)
 		}
 	}
 	for _, it := range inv.Items {
-		if len(ad.names) == 0 && ad.matches(it.Object) && adopt.IsCandidate(it) {
+		if len(ad.names) == 0 && ad.matches(it.Labels) && adopt.IsCandidate(it) {
 			plans = append(plans, adopt.Make(it, ""))
 		}
 	}
@@ -133,7 +133,7 @@ func (ad *adoption) printPlans(plans []adopt.Plan) error {
 		if expiry := p.Item.Expiry(p.Owners); !expiry.IsZero() {
 			deleted = explain.AtTheLatest(expiry, time.Now())
 		}
-		table = append(table, []string{p.Item.Claim.Namespace, p.Item.Claim.Name, display.Size(float64(p.Item.Bytes())), action, cmp.Or(ownerNames(p.Owners), "-"), deleted, p.Why})
+		table = append(table, []string{p.Item.Claim.Namespace, p.Item.Claim.Name, display.Size(float64(p.Item.Bytes)), action, cmp.Or(ownerNames(p.Owners), "-"), deleted, p.Why})
 	}
 	return printTable(ad.Out, table)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 )
 
 func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc) {
@@ -16,12 +17,11 @@ func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc)
 
 func (a *app) completeClaims(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if c, namespace, err := a.open(false); err == nil {
-		claims, _ := c.Claims(cmd.Context(), namespace)
-		for _, claim := range claims {
+		_ = c.EachClaim(cmd.Context(), namespace, nil, func(claim *corev1.PersistentVolumeClaim) {
 			if !slices.Contains(args, claim.Name) {
 				names = append(names, claim.Name)
 			}
-		}
+		})
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

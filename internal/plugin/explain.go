@@ -46,7 +46,7 @@ func (a *app) explain(ctx context.Context, arg string, output *format) error {
 	if err != nil {
 		return err
 	}
-	inv, err := inventory.Load(ctx, c, namespace)
+	inv, err := inventory.Load(ctx, c, namespace, name)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,15 +56,14 @@ func (a *app) keep(ctx context.Context, s selection) error {
 		add(namespace, name)
 	}
 	if len(s.names) == 0 {
-		claims, err := c.Claims(ctx, namespace)
+		err := c.EachClaim(ctx, namespace, nil, func(pvc *corev1.PersistentVolumeClaim) {
+			if claim := facts.Claim(pvc); s.matches(pvc.Labels) && wasTethered(claim) && !claim.Terminating {
+				add(pvc.Namespace, pvc.Name)
+			}
+		})
 		c.Progress.Clear()
 		if err != nil {
 			return err
-		}
-		for _, pvc := range claims {
-			if claim := facts.Claim(pvc); s.matches(pvc) && wasTethered(claim) && !claim.Terminating {
-				add(pvc.Namespace, pvc.Name)
-			}
 		}
 	}
 	if len(jobs) == 0 && !s.allNamespaces {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -48,8 +47,8 @@ func (s *selection) parse(args []string) (err error) {
 	return nil
 }
 
-func (s *selection) matches(pvc *corev1.PersistentVolumeClaim) bool {
-	return s.selector.Matches(labels.Set(pvc.Labels))
+func (s *selection) matches(claimLabels map[string]string) bool {
+	return s.selector.Matches(labels.Set(claimLabels))
 }
 
 // claimName accepts what "kubectl get -o name" prints.

@@ -88,7 +88,7 @@ func (s *status) run(ctx context.Context) error {
 	s.warn(inv.Warnings...)
 	var shown, others []*inventory.Item
 	for _, it := range inv.Items {
-		if s.matches(it.Object) && (len(s.states) == 0 || slices.Contains(s.states, string(it.State))) {
+		if s.matches(it.Labels) && (len(s.states) == 0 || slices.Contains(s.states, string(it.State))) {
 			shown = append(shown, it)
 			s.warnIfAtRisk(it)
 		} else {
@@ -98,7 +98,7 @@ func (s *status) run(ctx context.Context) error {
 
 	switch {
 	case s.output.structured():
-		err = printStructured(s.Out, s.output, newStatusReport(shown, s.price))
+		err = printStatus(s.Out, s.output, newStatusReport(shown, s.price))
 	case len(shown) == 0 && len(others) > 0:
 		say(s.ErrOut, "Of %s, none matches.", display.Count(len(others), "claim"))
 	case len(shown) == 0 && namespace != "":

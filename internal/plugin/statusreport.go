@@ -6,15 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // statusReport is the JSON of status. Its field names are a promise.
 type statusReport struct {
-	Items  []claimRow `json:"items"`
+	Items []claimRow `json:"items"`
+	statusTotals
+}
+
+type statusTotals struct {
 	Totals struct {
 		All         total            `json:"all"`
 		ByState     map[string]total `json:"byState"`
@@ -75,9 +77,9 @@ func newStatusReport(items []*inventory.Item, price *float64) statusReport {
 
 func newClaimRow(it *inventory.Item, price *float64) claimRow {
 	row := claimRow{
-		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Bytes(), Created: it.Claim.Created.UTC(),
+		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Bytes, Created: it.Claim.Created.UTC(),
 		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: it.Expiry(it.Claim.Tethers()).UTC(), PodCount: len(it.Pods),
-		StorageClass: ptr.Deref(it.Object.Spec.StorageClassName, ""), Retain: it.Retain, MonthlyCost: cost(float64(it.Bytes()), price),
+		StorageClass: it.StorageClass, Retain: it.Retain, MonthlyCost: cost(float64(it.Bytes), price),
 	}
 	for _, ref := range it.Claim.Owners {
 		if ownerref.IsWorkflow(ref) {

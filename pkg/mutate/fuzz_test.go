@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -13,11 +14,12 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
 
-// check posts to every route: no panic, no denial, and every patch applies.
+// check posts to every route: no panic, no denial, no undue cost, and every patch applies.
 func check(t *testing.T, s server, body []byte) {
 	t.Helper()
 	for _, path := range []string{claimsPath, blockingClaimsPath, workflowsPath} {
-		recorder := s.post(path, bytes.NewReader(body))
+		var recorder *httptest.ResponseRecorder
+		fixture.Bounded(t, len(body), func() { recorder = s.post(path, bytes.NewReader(body)) })
 		if panics := s.logs.FilterField(zap.String("cause", causePanic)).All(); len(panics) > 0 {
 			t.Fatalf("panic: %v", panics[0].ContextMap())
 		}
@@ -58,6 +60,7 @@ func FuzzReview(f *testing.F) {
 
 func FuzzObject(f *testing.F) {
 	f.Add([]byte(cachedWorkflow()))
+	f.Add([]byte(fixture.Terse(fixture.Workflow("run-", fixture.RepeatedKeys()))))
 	f.Add([]byte(`{"metadata":{"generateName":"d-","annotations":null,"ownerReferences":[]}}`))
 	f.Add([]byte(`{"metadata":{"name":"run-uid","annotations":{"pvc-tether/workflow":null,"pvc-tether/co-owners":null,"pvc-tether/policy":"~/"}}}`))
 	f.Add([]byte(`{"Metadata":{"generateName":"d-"},"metadata":null}`))

@@ -1,9 +1,12 @@
 package ownerref
 
 import (
+	"cmp"
 	"slices"
-	"strings"
+	"sort"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // clockSkew is allowed because two clocks are compared: a node stamps a step's end, and the API server a claim's creation.
@@ -20,13 +23,24 @@ type Evidence struct {
 
 // Attempts finds the creators of claims among the steps of one namespace.
 type Attempts struct {
-	named   map[string][]*Pod
-	unnamed []*Pod
+	named map[string][]*Pod
+	// unnamed holds the steps that left the name to chance, both for each run and for all runs together.
+	unnamed map[lottery]*timeline
 }
+
+// lottery is what a step fixes of a name that it leaves to chance.
+type lottery struct {
+	run                  types.UID
+	driver               bool
+	generateName, suffix string
+}
+
+// timeline holds steps in the order of their start. longest[i] is the one of the first i+1 that ended last.
+type timeline struct{ steps, longest []*Pod }
 
 // IndexAttempts keeps those pods that set out to create a claim.
 func IndexAttempts(pods []Pod) Attempts {
-	index := Attempts{named: map[string][]*Pod{}}
+	index := Attempts{named: map[string][]*Pod{}, unnamed: map[lottery]*timeline{}}
 	for i := range pods {
 		pod := &pods[i]
 		if pod.Step == nil || pod.Step.Attempt == nil {
@@ -41,63 +55,90 @@ func IndexAttempts(pods []Pod) Attempts {
 			index.add(&again)
 		}
 	}
+	for _, line := range index.unnamed {
+		line.sort()
+	}
 	return index
 }
 
-func (a *Attempts) add(pod *Pod) {
-	if name := pod.Step.Attempt.Name; name != "" {
-		a.named[name] = append(a.named[name], pod)
-	} else {
-		a.unnamed = append(a.unnamed, pod)
+func (a Attempts) add(pod *Pod) {
+	attempt := pod.Step.Attempt
+	if attempt.Name != "" {
+		a.named[attempt.Name] = append(a.named[attempt.Name], pod)
+		return
 	}
+	driver := pod.Step.RandomName || pod.Step.NameParameter != ""
+	for _, run := range slices.Compact([]types.UID{"", pod.Workflow.UID}) {
+		key := lottery{run, driver, attempt.GenerateName, attempt.Suffix}
+		if a.unnamed[key] == nil {
+			a.unnamed[key] = &timeline{}
+		}
+		a.unnamed[key].steps = append(a.unnamed[key].steps, pod)
+	}
+}
+
+func (t *timeline) sort() {
+	slices.SortStableFunc(t.steps, func(a, b *Pod) int { return a.Step.Attempt.Started.Compare(b.Step.Attempt.Started) })
+	t.longest = slices.Clone(t.steps)
+	for i := 1; i < len(t.longest); i++ {
+		before, this := t.longest[i-1].Step.Attempt.Ended, t.longest[i].Step.Attempt.Ended
+		if before.IsZero() || !this.IsZero() && before.After(this) {
+			t.longest[i] = t.longest[i-1]
+		}
+	}
+}
+
+// runningAt is a step that was running at a time, or nil.
+func (t *timeline) runningAt(at time.Time) *Pod {
+	if t == nil {
+		return nil
+	}
+	started := sort.Search(len(t.steps), func(i int) bool { return t.steps[i].Step.Attempt.Started.After(at) })
+	if started == 0 || !t.longest[started-1].Step.Attempt.spans(at) {
+		return nil
+	}
+	return t.longest[started-1]
 }
 
 // Creator looks for a create step that was running when the claim appeared and asked for its name.
 func (a Attempts) Creator(u Usage) Evidence {
-	if named := matching(a.named[u.Claim.Name], u.Claim); len(named) > 0 {
+	named := slices.DeleteFunc(slices.Clone(a.named[u.Claim.Name]), func(pod *Pod) bool { return !pod.Step.Attempt.spans(u.Claim.Created) })
+	if len(named) > 0 {
 		return Evidence{Step: named[0], Conclusive: ofOneRun(named)}
 	}
-	if u.Claim.GenerateName == "" && !u.Claim.HasDriverName() {
-		return Evidence{}
-	}
-	candidates := matching(a.unnamed, u.Claim)
-	if len(candidates) == 0 {
-		return Evidence{}
-	}
 	// Several runs may have been making randomly named claims at that moment. The one that goes on to mount this claim made it.
-	if knowing := slices.DeleteFunc(slices.Clone(candidates), func(step *Pod) bool { return !u.knownTo(step.Workflow) }); len(knowing) > 0 {
-		return Evidence{Step: knowing[0], Conclusive: ofOneRun(knowing)}
+	var knowing []*Pod
+	runs := []types.UID{u.Claim.Creator.UID}
+	for _, pod := range u.Pods {
+		runs = append(runs, pod.Workflow.UID)
 	}
-	return Evidence{Step: candidates[0]}
-}
-
-func (u Usage) knownTo(wf Identity) bool {
-	return u.Claim.Creator.UID == wf.UID || slices.ContainsFunc(u.Pods, func(pod Pod) bool { return pod.Workflow.UID == wf.UID })
-}
-
-func matching(steps []*Pod, claim Claim) []*Pod {
-	var found []*Pod
-	for _, pod := range steps {
-		if pod.Step.Attempt.spans(claim.Created) && pod.Step.asksFor(claim) {
-			found = append(found, pod)
+	for _, run := range runs {
+		if step := a.drew(run, u.Claim); run != "" && step != nil {
+			knowing = append(knowing, step)
 		}
 	}
-	return found
+	if len(knowing) > 0 {
+		return Evidence{Step: knowing[0], Conclusive: ofOneRun(knowing)}
+	}
+	return Evidence{Step: a.drew("", u.Claim)}
+}
+
+// drew finds a step that could have drawn the claim's name, in one run or, if that is empty, in any.
+func (a Attempts) drew(run types.UID, claim Claim) *Pod {
+	var step *Pod
+	if claim.HasDriverName() {
+		// A suffix that comes from a parameter is recorded as empty.
+		step = cmp.Or(a.unnamed[lottery{run: run, driver: true, suffix: claim.Name[uuidLength:]}].runningAt(claim.Created),
+			a.unnamed[lottery{run: run, driver: true}].runningAt(claim.Created))
+	}
+	if step == nil && claim.GenerateName != "" {
+		step = a.unnamed[lottery{run: run, generateName: claim.GenerateName}].runningAt(claim.Created)
+	}
+	return step
 }
 
 func (a *Attempt) spans(t time.Time) bool {
 	return !t.Before(a.Started) && (a.Ended.IsZero() || !t.After(a.Ended.Add(clockSkew)))
-}
-
-func (s *Step) asksFor(claim Claim) bool {
-	switch {
-	case s.Attempt.Name != "":
-		return s.Attempt.Name == claim.Name
-	case s.RandomName, s.NameParameter != "":
-		return strings.HasSuffix(claim.Name, s.Attempt.Suffix) && claim.HasDriverName()
-	default:
-		return claim.GenerateName != "" && s.Attempt.GenerateName == claim.GenerateName
-	}
 }
 
 func ofOneRun(steps []*Pod) bool {

@@ -38,6 +38,8 @@ type Claim struct {
 	CoOwners []types.UID
 	// Patched is set when we have changed the claim since admission.
 	Patched bool
+	// Excess names a limit that the object is past, if any. Its facts then err toward keeping claims.
+	Excess string
 }
 
 // Pod holds what the rules need of a pod.
@@ -45,7 +47,7 @@ type Pod struct {
 	Identity
 	// Workflow is the Argo Workflow that controls the pod, if one does.
 	Workflow Identity
-	// Claims are the names of the claims that it mounts.
+	// Claims are the names of the claims that it mounts. OtherPlaceholder stands for all.
 	Claims []string
 	Policy Setting
 	// Template names the Argo template that it runs. It is OtherPlaceholder if that cannot be read.
@@ -63,6 +65,8 @@ type Pod struct {
 	HasCacheKey bool
 	// Memoized is set when its own template has Argo's memoize.
 	Memoized bool
+	// Excess is as for a Claim.
+	Excess string
 }
 
 // Step describes a pod whose job is to make a Kubernetes object.
@@ -114,6 +118,8 @@ type Workflow struct {
 	Partial bool
 	// HasCachedSteps is set when KFP's v1 cache will see any of its pods.
 	HasCachedSteps bool
+	// Excess is as for a Claim.
+	Excess string
 	// NameGenerated is set when no other run will have the same name.
 	NameGenerated bool
 	Terminating   bool

@@ -40,7 +40,7 @@ func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 	return s
 }
 
-// Mistakes names each setting of an object that has an unknown value, a mistyped key or the wrong place.
+// Mistakes names the first few settings of an object that have an unknown value, a mistyped key or the wrong place.
 func Mistakes(place Place, labels, annotations map[string]string) []string {
 	var mistakes []string
 	eachWrongKey(place, labels, annotations, func(wrong wrongKey) { mistakes = append(mistakes, wrong.String()) })
@@ -55,7 +55,9 @@ func Mistakes(place Place, labels, annotations map[string]string) []string {
 		mistakes = append(mistakes, fmt.Sprintf("%s=%s does nothing on a Namespace; only %s does", PolicyAnnotation, Tether, Keep))
 	}
 	slices.Sort(mistakes)
-	return slices.Compact(mistakes)
+	mistakes = slices.Compact(mistakes)
+	const most = 10
+	return slices.Clone(mistakes[:min(len(mistakes), most)])
 }
 
 // setting copies only the start of a value, which may be 256 KiB long. No valid one comes near the limit.
@@ -126,7 +128,7 @@ func nearestKey(typed string) *key {
 	}
 	word := letters(typed[:min(len(typed), longest)])
 	limit := slips
-	if strings.HasPrefix(word, letters(keyPrefix)) {
+	if strings.HasPrefix(word, "pvctether") {
 		limit = longest
 	}
 	var nearest *key

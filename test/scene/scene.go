@@ -44,16 +44,21 @@ func (w Workflows) Get(_ context.Context, _, name string) (*argo.Workflow, error
 	return nil, apierrors.NewNotFound(wfv1.Resource("workflows"), name)
 }
 
+// GetMetadata implements argo.Workflows.
+func (w Workflows) GetMetadata(ctx context.Context, namespace, name string) (*argo.Workflow, error) {
+	return w.Get(ctx, namespace, name)
+}
+
 // List implements argo.Workflows.
-func (w Workflows) List(ctx context.Context, namespace string, _ metav1.ListOptions, visit func(*argo.Workflow)) (metav1.ListMeta, error) {
+func (w Workflows) List(ctx context.Context, namespace string, visit func(*argo.Workflow)) (string, error) {
 	for _, listed := range w {
 		wf, err := w.Get(ctx, namespace, listed.Name)
 		if err != nil {
-			return metav1.ListMeta{}, err
+			return "", err
 		}
 		visit(wf)
 	}
-	return metav1.ListMeta{}, nil
+	return "", nil
 }
 
 // Probe implements argo.Workflows.

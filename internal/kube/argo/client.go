@@ -2,7 +2,6 @@ package argo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -11,10 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
 // ErrNotInstalled means that the cluster does not serve Workflows at all.
@@ -23,8 +23,9 @@ var ErrNotInstalled = errors.New("the Argo Workflow CRD (workflows.argoproj.io) 
 // Workflows is what both programs ask of a Client.
 type Workflows interface {
 	Get(ctx context.Context, namespace, name string) (*Workflow, error)
+	GetMetadata(ctx context.Context, namespace, name string) (*Workflow, error)
 	Probe(ctx context.Context, namespace string) error
-	List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow)) (metav1.ListMeta, error)
+	List(ctx context.Context, namespace string, visit func(*Workflow)) (string, error)
 	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
 }
 
@@ -45,8 +46,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 }
 
 func (c *Client) request(namespace string, opts metav1.ListOptions) *rest.Request {
-	return c.rest.Get().NamespaceIfScoped(namespace, namespace != "").Resource(workflow.WorkflowPlural).
-		SpecificallyVersionedParams(&opts, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
+	return stream.Request(c.rest, workflow.WorkflowPlural, namespace, opts)
 }
 
 // noteMissingCRD tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
@@ -59,7 +59,16 @@ func noteMissingCRD(err error) error {
 
 // Get reads one Workflow.
 func (c *Client) Get(ctx context.Context, namespace, name string) (*Workflow, error) {
-	result := c.request(namespace, metav1.ListOptions{}).Name(name).Do(ctx)
+	return read(ctx, c.request(namespace, metav1.ListOptions{}).Name(name))
+}
+
+// GetMetadata reads a Workflow without its spec and status, which may take a megabyte.
+func (c *Client) GetMetadata(ctx context.Context, namespace, name string) (*Workflow, error) {
+	return read(ctx, c.request(namespace, metav1.ListOptions{}).Name(name).SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"))
+}
+
+func read(ctx context.Context, request *rest.Request) (*Workflow, error) {
+	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, noteMissingCRD(err)
 	}
@@ -72,53 +81,14 @@ func (c *Client) Probe(ctx context.Context, namespace string) error {
 	return noteMissingCRD(c.request(namespace, metav1.ListOptions{Limit: 1}).Do(ctx).Error())
 }
 
-// List visits one page of Workflows. Only one is in memory at a time, as each may take a megabyte.
-func (c *Client) List(ctx context.Context, namespace string, opts metav1.ListOptions, visit func(*Workflow)) (metav1.ListMeta, error) {
-	var meta metav1.ListMeta
-	body, err := c.request(namespace, opts).Stream(ctx)
-	if err != nil {
-		return meta, noteMissingCRD(err)
-	}
-	defer body.Close()
-	decoder := json.NewDecoder(body)
-	err = eachMember(decoder, func() error {
-		switch key, err := decoder.Token(); {
-		case err != nil:
-			return err
-		case key == "metadata":
-			return decoder.Decode(&meta)
-		case key == "items":
-			return eachMember(decoder, func() error { return visitNext(decoder, visit) })
-		default:
-			return decoder.Decode(&json.RawMessage{})
+// List visits the Workflows of a namespace, or of all if it is empty, and returns the list's resourceVersion.
+func (c *Client) List(ctx context.Context, namespace string, visit func(*Workflow)) (string, error) {
+	version, err := stream.List(ctx, c.rest, workflow.WorkflowPlural, namespace, metav1.ListOptions{}, func(data []byte) error {
+		wf, err := ParseWorkflow(data)
+		if err == nil {
+			visit(wf)
 		}
-	})
-	if err != nil {
-		return meta, fmt.Errorf("read a list of Workflows: %w", err)
-	}
-	return meta, nil
-}
-
-// eachMember calls read for each member of the object or array that comes next.
-func eachMember(decoder *json.Decoder, read func() error) error {
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		err = read()
-	}
-	if err == nil {
-		_, err = decoder.Token()
-	}
-	return err
-}
-
-func visitNext(decoder *json.Decoder, visit func(*Workflow)) error {
-	var raw json.RawMessage
-	if err := decoder.Decode(&raw); err != nil {
 		return err
-	}
-	wf, err := ParseWorkflow(raw)
-	if err == nil {
-		visit(wf)
-	}
-	return err
+	})
+	return version, noteMissingCRD(err)
 }

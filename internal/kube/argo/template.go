@@ -126,7 +126,9 @@ func (w *Workflow) AllTemplates() []*Template {
 		all = t.appendWithInline(all, "")
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Status.StoredTemplates)) {
-		all = w.Status.StoredTemplates[key].appendWithInline(all, key[:strings.LastIndex(key, "/")+1])
+		// No WorkflowTemplate has a longer name, and the scope is copied for every call.
+		const longest = 300
+		all = w.Status.StoredTemplates[key].appendWithInline(all, key[:min(longest, strings.LastIndex(key, "/")+1)])
 	}
 	return all
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -56,13 +57,10 @@ func AddOwners(claim ownerref.Claim, workflows []ownerref.Identity) Patch {
 		uids = append(uids, string(wf.UID))
 	}
 	if len(uids) > 0 {
-		p.annotations[ownerref.CoOwnersAnnotation] = strings.Join(uids[max(0, len(uids)-maxRemembered):], ",")
+		p.annotations[ownerref.CoOwnersAnnotation] = strings.Join(uids[max(0, len(uids)-facts.MaxCoOwners):], ",")
 	}
 	return p
 }
-
-// maxRemembered keeps the record of co-owners, 37 bytes each, well inside the 256 KiB that annotations may take.
-const maxRemembered = 1000
 
 // Adopt tethers an unowned claim to its creator, owners[0], and to the other runs that use it.
 func Adopt(claim ownerref.Claim, owners []ownerref.Identity) Patch {

@@ -41,7 +41,7 @@ func (in *driverInput) constant() string {
 	if in == nil || in.RuntimeValue == nil || strings.Contains(in.RuntimeValue.Constant, "{{") {
 		return ""
 	}
-	return in.RuntimeValue.Constant
+	return clip(in.RuntimeValue.Constant)
 }
 
 // parameter names the pipeline parameter that the input comes from, if any. KFP adds a prefix inside a loop or condition.
@@ -49,7 +49,7 @@ func (in *driverInput) parameter() string {
 	if in == nil {
 		return ""
 	}
-	return strings.TrimPrefix(in.Parameter, "pipelinechannel--")
+	return clip(strings.TrimPrefix(in.Parameter, "pipelinechannel--"))
 }
 
 // driverArgs are flags of a KFP v2 container driver.
@@ -109,7 +109,7 @@ func givenParameters(calls []*argo.Call) map[string]bool {
 		}
 		if text := c.Arguments.Get("runtime-config"); text != "" && json.Unmarshal([]byte(text), &config) == nil {
 			for name, value := range config.Values {
-				given[name] = string(value) != `""` && string(value) != "null"
+				given[clip(name)] = string(value) != `""` && string(value) != "null"
 			}
 		}
 	}

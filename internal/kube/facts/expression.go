@@ -13,13 +13,6 @@ var expression = regexp.MustCompile(`\{\{.*?\}\}`)
 // variable strips "{{ x }}" or "{{= x }}" down to x.
 func variable(expr string) string { return strings.Trim(expr, "{}= \t") }
 
-const (
-	// maxPatterns bounds the different values that one text is followed to, over all the callers of its template.
-	maxPatterns = 32
-	// maxPatternBytes is twice the longest name.
-	maxPatternBytes = 512
-)
-
 var unknownText = []string{ownerref.OtherPlaceholder}
 
 // patterns lists what a text of template t may become, with ownerref's placeholders for the parts that vary by run.
@@ -107,6 +100,9 @@ func (g *graph) inputValues(t *argo.Template, name string) []string {
 // atNode fills in a text as Argo did for one step that has run. Any expression that the record does not answer stays.
 func (g *graph) atNode(node argo.Node, text string) string {
 	size := len(text)
+	if !g.spend(size / 64) {
+		return text
+	}
 	return expression.ReplaceAllStringFunc(text, func(expr string) string {
 		var value string
 		if name, ok := strings.CutPrefix(variable(expr), "inputs.parameters."); ok && g.spend(len(node.Inputs.Parameters)) {

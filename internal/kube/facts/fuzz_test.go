@@ -16,10 +16,13 @@ func FuzzPodArgs(f *testing.F) {
 	f.Add("/var/run/argo/argoexec\x00emissary\x00--\x00argoexec\x00resource\x00create", wfv1.MustMarshallJSON(fixture.VolumeTemplate("data")))
 	f.Add("driver\x00--type\x00CONTAINER\x00--container={\"image\":\"argostub/createpvc\"}\x00--task\x00"+fixture.Task("pvc_name", "data", true), "")
 	f.Add("argoexec\x00emissary\x00--", "null")
+	f.Add("argoexec\x00resource\x00create", wfv1.MustMarshallJSON(fixture.RepeatedKeys()))
 	f.Fuzz(func(t *testing.T, argv, template string) {
 		pod := fixture.VolumePod(fixture.Workflow("run"), "data")
 		pod.Spec.Containers[0].Command, pod.Spec.InitContainers[0].Env[0].Value = strings.Split(argv, "\x00"), template
-		switch step := Pod(pod).Step; {
+		var step *ownerref.Step
+		fixture.Bounded(t, len(argv)+len(template), func() { step = Pod(pod).Step })
+		switch {
 		case step == nil:
 		case step.Driver && !strings.Contains(argv, "createpvc"), !step.Driver && !strings.Contains(argv, "argoexec\x00resource\x00"):
 			t.Errorf("user code was taken for a volume step: %+v", step)
@@ -33,8 +36,13 @@ func FuzzManifest(f *testing.F) {
 	f.Add(fixture.Manifest("{{workflow.name}}-{{inputs.parameters.n}}"))
 	f.Add("kind: PersistentVolumeClaim\nmetadata: &a {name: '[', annotations: {<<: *a}}")
 	f.Add("{{kind: PersistentVolumeClaim")
+	f.Add(fixture.RepeatedKeys().Resource.Manifest)
+	f.Add("a: &a {kind: PersistentVolumeClaim, metadata: {labels: {" + strings.Repeat("pvc-tether/x,", 600) + "}}}\nitems: [" + strings.Repeat("*a,", 2000) + "]")
+	f.Add("kind: PersistentVolumeClaim\nb: '{{" + strings.Repeat("x", 8000) + "}}'\nmetadata: {name: " + strings.Repeat("pvctether000x", 600) + "}")
 	f.Fuzz(func(t *testing.T, manifest string) {
-		claim, ok := claimOf(manifest)
+		var claim ownerref.Claim
+		var ok bool
+		fixture.Bounded(t, len(manifest), func() { claim, ok = claimOf(manifest) })
 		template := ownerref.Template{Claim: claim, CacheEnabled: ok}
 		enforce := ownerref.Namespace{Label: ownerref.Setting{Value: "enforce", Set: true}}
 		if ownerref.NeedsCacheOff(enforce, ownerref.Workflow{}, template) && (claim.Policy.Is("keep") || len(claim.Owners) > 0) {
@@ -48,16 +56,27 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add([]byte(strings.Replace(wfv1.MustMarshallJSON(wf), `"status":{`,
 		`"status":{"nodes":{"a":{"type":"Pod","phase":"Succeeded","templateName":"create-volume","startedAt":"2026-01-01T00:00:00Z"}},`, 1)))
 	f.Add([]byte(`{"spec":{"templates":[null,{"steps":[[null]]}]},"status":{"storedTemplates":{"a":7}}}`))
+	f.Add([]byte(fixture.Terse(fixture.WideWorkflow())))
+	// Each parameter doubles the next, and each template calls itself.
+	f.Add([]byte(`{"spec":{"templates":[{"name":"a","resource":{"action":"create","manifest":"{kind: PersistentVolumeClaim, metadata: {name: '{{inputs.parameters.p}}'}}"},
+		"steps":[[` + strings.Repeat(`{"template":"a","arguments":{"parameters":[{"name":"p","value":"{{inputs.parameters.p}}{{inputs.parameters.p}}"}]}},`, 20) + `{}]]}]}}`))
+	f.Add([]byte(`{"status":{"storedTemplates":{"` + strings.Repeat("x", 100_000) + `/a":{"steps":[[` + strings.Repeat(`{"template":"a"},`, 5000) + `{}]]}}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		wf, err := argo.ParseWorkflow(data)
-		if err != nil {
-			return
+		var read ownerref.Workflow
+		var steps []ownerref.Pod
+		fixture.Bounded(t, len(data), func() {
+			if wf, err := argo.ParseWorkflow(data); err == nil {
+				read, steps = Workflow(wf), RecordedSteps(wf)
+			}
+		})
+		if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
+			t.Errorf("more is kept than the caps allow: %.200v", read)
 		}
-		if read := Workflow(wf); read.Failed && !read.Finished {
+		if read.Failed && !read.Finished {
 			t.Errorf("failed but not finished: %+v", read)
 		}
-		for _, step := range RecordedSteps(wf) {
-			if step.Workflow.UID != wf.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
+		for _, step := range steps {
+			if step.Workflow.UID != read.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
 				t.Errorf("evidence without its run or its time: %+v", step)
 			}
 		}
@@ -67,12 +86,18 @@ func FuzzWorkflow(f *testing.F) {
 func FuzzAnnotations(f *testing.F) {
 	f.Add("enforce", " Keep ", "tethered", "run/uid", "a,b")
 	f.Add("\x00\xff", "ke\nep", "", "/", ",,")
+	f.Add("enforce", "tether", "tethered", "run/uid", fixture.ForgedClaim().Annotations[ownerref.CoOwnersAnnotation])
 	f.Fuzz(func(t *testing.T, mode, policy, reason, creator, coOwners string) {
 		pvc := fixture.Claim("data-")
 		pvc.Annotations = map[string]string{fixture.Policy: policy, fixture.Reason: reason, fixture.Creator: creator, ownerref.CoOwnersAnnotation: coOwners}
+		var claim ownerref.Claim
+		fixture.Bounded(t, len(policy+reason+creator+coOwners), func() { claim = Claim(pvc) })
+		if len(claim.CoOwners) > MaxCoOwners || max(len(claim.Reason), len(claim.Creator.Name), len(claim.Policy.Value)) > maxName {
+			t.Errorf("more is kept than the caps allow: %.200v", claim)
+		}
 		run := ownerref.Identity{Name: "real", UID: "real-uid"}
 		d := ownerref.Decide(ownerref.Creation{
-			Namespace: ownerref.Namespace{Label: ownerref.Setting{Value: mode, Set: true}}, Claim: Claim(pvc), Caller: ownerref.PodToken,
+			Namespace: ownerref.Namespace{Label: ownerref.Setting{Value: mode, Set: true}}, Claim: claim, Caller: ownerref.PodToken,
 			Pod: &ownerref.Pod{Workflow: run, Step: &ownerref.Step{}}, Workflow: &ownerref.Workflow{Identity: run},
 		})
 		says := func(value, word string) bool { return strings.EqualFold(strings.TrimSpace(value), word) }

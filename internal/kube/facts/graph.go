@@ -8,9 +8,6 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// maxWork caps the small steps, each about a microsecond, that reading one Workflow may take.
-const maxWork = 200_000
-
 // graph is a Workflow's templates, and which calls which.
 type graph struct {
 	wf        *argo.Workflow
@@ -29,6 +26,8 @@ type graph struct {
 	podPolicy   ownerref.Setting
 	podCached   bool
 	work, depth int
+	// excess names a cap that the Workflow is past.
+	excess string
 }
 
 type caller struct {
@@ -49,6 +48,11 @@ func newGraph(wf *argo.Workflow) *graph {
 			if parameter.Value != nil {
 				g.arguments[parameter.Name] = *parameter.Value
 			}
+		}
+	}
+	for _, t := range g.templates {
+		if len(t.Name) > maxName {
+			t.Name = clip(t.Name)
 		}
 	}
 	byKey := map[string]*argo.Template{}

@@ -13,13 +13,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-const (
-	// maxManifestBytes bounds the YAML that a tenant can make us parse. A claim's manifest is a few hundred bytes.
-	maxManifestBytes = 16 << 10
-	// maxManifestObjects bounds the documents and List items that are looked at, which aliases could multiply.
-	maxManifestObjects = 32
-	claimKind          = "PersistentVolumeClaim"
-)
+const claimKind = "PersistentVolumeClaim"
 
 var (
 	// While a manifest is parsed, a numbered word stands in for each of Argo's {{…}}, since YAML reads a brace as a map.
@@ -42,15 +36,22 @@ func templateClaims(t *argo.Template) []ownerref.Claim {
 	expressions := map[string]string{}
 	text := expression.ReplaceAllStringFunc(t.Resource.Manifest, func(expr string) string {
 		word := "pvctether0" + strconv.Itoa(len(expressions)) + "0x"
-		expressions[word] = expr
+		if expressions[word] = expr; len(expr) > maxName {
+			expressions[word] = "{{}}"
+		}
 		return word
 	})
 	restore := func(name string) string {
+		if len(name) > maxPatternBytes {
+			return "{{}}"
+		}
 		return token.ReplaceAllStringFunc(name, func(word string) string { return expressions[word] })
 	}
 
 	var claims []ownerref.Claim
-	for _, object := range manifestObjects(tokenLine.ReplaceAllString(text, "")) {
+	// An ordinary manifest takes some tens of steps.
+	steps := 256 + len(t.Resource.Manifest)/2
+	for _, object := range manifestObjects(tokenLine.ReplaceAllString(text, ""), &steps) {
 		if object.field("kind").text() != claimKind {
 			continue
 		}
@@ -61,18 +62,21 @@ func templateClaims(t *argo.Template) []ownerref.Claim {
 		}
 		claims = append(claims, Claim(pvc))
 	}
+	if steps < 0 {
+		return nil
+	}
 	return claims
 }
 
 // manifestObjects lists documents and the items of Lists. Like kubectl, it stops at the first that is not YAML.
-func manifestObjects(text string) []yamlValue {
+func manifestObjects(text string, steps *int) []yamlValue {
 	var objects []yamlValue
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(objects) < maxManifestObjects; {
 		var document yaml.Node
 		if decoder.Decode(&document) != nil {
 			break
 		}
-		object := yamlValue{document.Content[0]}
+		object := yamlValue{document.Content[0], steps}
 		if items := object.field("items"); items.present() {
 			objects = append(objects, items.list()...)
 		} else {

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,9 +11,6 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
-
-// maxMarks bounds what is kept of one Workflow. Past it, one mark covers all the run's claims.
-const maxMarks = 64
 
 // marks finds the claims that were mounted by a step that says keep. Its pod says so too, but podGC may remove that first.
 func (g *graph) marks() []ownerref.Mark {
@@ -54,6 +52,7 @@ func (g *graph) marks() []ownerref.Mark {
 		}
 	}
 	if strictest.Set && (len(found) > maxMarks || !g.spend(0)) {
+		g.excess = fmt.Sprintf("%d claims mounted by steps that say keep, or the work of finding them", maxMarks)
 		return []ownerref.Mark{{Claim: ownerref.OtherPlaceholder, Policy: strictest}}
 	}
 	var marks []ownerref.Mark

@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ func Namespace(ns *corev1.Namespace) ownerref.Namespace {
 
 // Claim reads a claim.
 func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
+	coOwners, excess := parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation])
 	return ownerref.Claim{
 		Identity:        ownerref.Identity{Name: pvc.Name, UID: pvc.UID},
 		Namespace:       pvc.Namespace,
@@ -32,9 +34,10 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Owners:          pvc.OwnerReferences,
 		Static:          isStatic(pvc),
 		Terminating:     pvc.DeletionTimestamp != nil,
-		Reason:          ownerref.Reason(pvc.Annotations[ownerref.ReasonAnnotation]),
+		Reason:          ownerref.Reason(clip(pvc.Annotations[ownerref.ReasonAnnotation])),
 		Creator:         parseIdentity(pvc.Annotations[ownerref.WorkflowAnnotation]),
-		CoOwners:        parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation]),
+		CoOwners:        coOwners,
+		Excess:          excess,
 		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
 	}
 }
@@ -64,15 +67,19 @@ func parseIdentity(value string) ownerref.Identity {
 	if name == "" || uid == "" {
 		return ownerref.Identity{}
 	}
-	return ownerref.Identity{Name: name, UID: types.UID(uid)}
+	return ownerref.Identity{Name: clip(name), UID: types.UID(clip(uid))}
 }
 
-func parseUIDs(value string) []types.UID {
-	var uids []types.UID
+// parseUIDs reads no more than we would have written. To forget a former owner can only make it an owner again.
+func parseUIDs(value string) (uids []types.UID, excess string) {
+	const longest = MaxCoOwners * len("00000000-0000-0000-0000-000000000000,")
+	if len(value) > longest || strings.Count(value, ",") >= MaxCoOwners {
+		return nil, fmt.Sprintf("%d entries in %s", MaxCoOwners, ownerref.CoOwnersAnnotation)
+	}
 	for uid := range strings.SplitSeq(value, ",") {
 		if uid != "" {
 			uids = append(uids, types.UID(uid))
 		}
 	}
-	return uids
+	return uids, ""
 }

@@ -1,11 +1,13 @@
 package facts
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -19,12 +21,12 @@ func Pod(pod *corev1.Pod) ownerref.Pod {
 	out := ownerref.Pod{
 		Identity: ownerref.Identity{Name: pod.Name, UID: pod.UID},
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
-		Claims:   claimNames(pod.Spec.Volumes),
 	}
+	out.Claims, out.Excess = capMounts(claimNames(pod.Spec.Volumes))
 	switch controller := metav1.GetControllerOfNoCopy(pod); {
 	case controller == nil:
 	case ownerref.IsWorkflow(*controller):
-		out.Workflow = ownerref.Identity{Name: controller.Name, UID: controller.UID}
+		out.Workflow = ownerref.Identity{Name: clip(controller.Name), UID: types.UID(clip(string(controller.UID)))}
 		out.Policy = stepPolicy(pod.Labels, pod.Annotations)
 		out.HasCacheKey = metav1.HasAnnotation(pod.ObjectMeta, cacheKeyAnnotation) && !neverReused(pod.Annotations)
 		readStep(pod, &out)
@@ -37,7 +39,7 @@ func Pod(pod *corev1.Pod) ownerref.Pod {
 func claimNames(volumes []corev1.Volume) []string {
 	var names []string
 	for _, volume := range volumes {
-		if source := volume.PersistentVolumeClaim; source != nil {
+		if source := volume.PersistentVolumeClaim; source != nil && len(source.ClaimName) <= maxName && source.ClaimName != ownerref.OtherPlaceholder {
 			names = append(names, source.ClaimName)
 		}
 	}
@@ -45,12 +47,20 @@ func claimNames(volumes []corev1.Volume) []string {
 	return slices.Compact(names)
 }
 
+// capMounts takes an object that names too many claims to name every claim of its namespace.
+func capMounts(names []string) (_ []string, excess string) {
+	if len(names) > maxMounts {
+		return []string{ownerref.OtherPlaceholder}, fmt.Sprintf("%d claims", maxMounts)
+	}
+	return slices.Clone(names), ""
+}
+
 // readStep adds what kind of step an Argo pod runs.
 func readStep(pod *corev1.Pod, out *ownerref.Pod) {
 	template := []byte(resolvedTemplate(pod))
 	out.Template = ownerref.OtherPlaceholder
 	if head, err := argo.Parse[argo.TemplateHead](template); err == nil {
-		out.Template, out.Memoized = head.Name, head.Memoize != nil
+		out.Template, out.Memoized = clip(head.Name), head.Memoize != nil
 	}
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == mainContainer })
 	if i < 0 {

@@ -57,7 +57,7 @@ func soleTemplates(all []*argo.Template) map[string]*argo.Template {
 }
 
 func (g *graph) readRecordedResourceStep(node argo.Node, t argo.Template, out *ownerref.Pod) {
-	if t.Resource.Action != "create" || !mayCreateClaims(&t) || !g.spend(len(t.Resource.Manifest)/4+len(t.Outputs.Parameters)*len(node.Outputs.Parameters)) {
+	if t.Resource.Action != "create" || !mayCreateClaims(&t) || !g.spend(len(t.Resource.Manifest)+len(t.Outputs.Parameters)*len(node.Outputs.Parameters)) {
 		return
 	}
 	resource := *t.Resource

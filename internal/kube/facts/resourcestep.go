@@ -32,9 +32,9 @@ func readResourceStep(pod *corev1.Pod, templateJSON []byte, action string, out *
 	if err != nil {
 		return
 	}
-	out.Step.Template, out.Account = template.Name, executorAccount(pod, template)
+	out.Step.Template, out.Account = out.Template, clip(executorAccount(pod, template))
 	for _, claim := range templateClaims(template) {
-		out.Asks = append(out.Asks, ownerref.Attempt{Name: claim.Name, GenerateName: claim.GenerateName})
+		out.Asks = append(out.Asks, ownerref.Attempt{Name: clip(claim.Name), GenerateName: clip(claim.GenerateName)})
 	}
 	if len(out.Asks) > 0 && action == "create" {
 		out.Step.Attempt = new(out.Asks[0])

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,22 +11,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
-
-// maxClaimTemplates bounds what is kept of one Workflow.
-const maxClaimTemplates = 256
 
 // Workflow reads a Workflow.
 func Workflow(wf *argo.Workflow) ownerref.Workflow {
 	g := newGraph(wf)
 	settings := ownerref.ReadSettings(ownerref.OnWorkflow, wf.Labels, wf.Annotations)
-	return ownerref.Workflow{
+	out := ownerref.Workflow{
 		Identity:        ownerref.Identity{Name: wf.Name, UID: wf.UID},
 		RunID:           wf.Labels[runIDLabel],
 		Policy:          settings.Policy,
 		OnFailure:       settings.OnFailure,
-		ExecutorAccount: cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor, &wfv1.ExecutorConfig{}).ServiceAccountName,
+		ExecutorAccount: clip(cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor, &wfv1.ExecutorConfig{}).ServiceAccountName),
 		// Marks come before Templates, as they can save a claim and both draw on one allowance of work.
 		Marks:          g.marks(),
 		Templates:      g.claimTemplates(),
@@ -39,6 +38,18 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 		Finished:       wf.Status.Phase.Completed(),
 		Failed:         wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
 	}
+	if len(out.Given) > maxNames {
+		out.Given, g.excess = nil, fmt.Sprintf("%d pipeline parameters", maxNames)
+	}
+	if len(out.Memoized) > maxNames || len(out.Inherited) > maxNames {
+		// No step's template is known now, so admission tethers none of its claims.
+		out.Memoized, out.Inherited, out.Partial, g.excess = nil, nil, true, fmt.Sprintf("%d templates to keep track of", maxNames)
+	}
+	if wf.TooDense {
+		g.excess = fmt.Sprintf("%d JSON values", jsonsize.MaxValues)
+	}
+	out.Excess = g.excess
+	return out
 }
 
 // IsScheduler reports whether an owner starts Workflows on a schedule.
@@ -66,18 +77,19 @@ func (g *graph) claimTemplates() []ownerref.Template {
 		if !mayCreateClaims(t) {
 			continue
 		}
-		if len(templates) > maxClaimTemplates || !g.spend(len(t.Resource.Manifest)/4) {
-			return []ownerref.Template{{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: ownerref.OtherPlaceholder}}, CacheEnabled: true}}
-		}
-		policy := g.policyOf(t)
+		policy, affordable := g.policyOf(t), g.spend(len(t.Resource.Manifest))
 		for _, claim := range templateClaims(t) {
-			claim.GenerateName = g.patterns(t, claim.GenerateName)[0]
+			claim.GenerateName, claim.CoOwners = g.patterns(t, claim.GenerateName)[0], nil
 			for _, claim.Name = range g.patterns(t, claim.Name) {
 				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, CacheEnabled: g.isCached(t)})
 			}
 		}
+		if len(templates) > maxClaimTemplates || !affordable {
+			g.excess = fmt.Sprintf("%d claim templates, or the work of reading them", maxClaimTemplates)
+			return []ownerref.Template{{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: ownerref.OtherPlaceholder}}, CacheEnabled: true}}
+		}
 	}
-	return templates
+	return slices.Clone(templates)
 }
 
 // resolve fills the Workflow's name and UID into a pattern.

@@ -6,7 +6,11 @@ import "go.yaml.in/yaml/v3"
 //
 // The library's own decoding will not do for a tenant's text. It refuses repeated keys with an error for each
 // pair, so that 4 KB takes 200 MiB, and going by way of JSON as kubectl does expands every alias.
-type yamlValue struct{ node *yaml.Node }
+type yamlValue struct {
+	node *yaml.Node
+	// steps counts down the entries that may still be visited, as aliases can make the same ones count many times.
+	steps *int
+}
 
 func (v yamlValue) resolved() *yaml.Node {
 	if v.node != nil && v.node.Kind == yaml.AliasNode {
@@ -28,8 +32,9 @@ func (v yamlValue) text() string {
 func (v yamlValue) list() []yamlValue {
 	var items []yamlValue
 	if v.present() && v.resolved().Kind == yaml.SequenceNode {
-		for _, item := range v.resolved().Content {
-			items = append(items, yamlValue{item})
+		content := v.resolved().Content
+		for _, item := range content[:min(len(content), maxManifestObjects)] {
+			items = append(items, yamlValue{item, v.steps})
 		}
 	}
 	return items
@@ -53,7 +58,10 @@ func (v yamlValue) texts() map[string]string {
 // entries visits a map's entries in order, those merged in with "<<" included. It enters no map twice.
 func (v yamlValue) entries(seen map[*yaml.Node]bool, visit func(string, yamlValue)) {
 	node := v.resolved()
-	if node == nil || seen[node] {
+	if node == nil {
+		return
+	}
+	if *v.steps--; *v.steps < 0 || seen[node] {
 		return
 	}
 	seen[node] = true
@@ -61,14 +69,17 @@ func (v yamlValue) entries(seen map[*yaml.Node]bool, visit func(string, yamlValu
 		return
 	}
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := node.Content[i], yamlValue{node.Content[i+1]}
+		if *v.steps--; *v.steps < 0 {
+			return
+		}
+		key, value := node.Content[i], yamlValue{node.Content[i+1], v.steps}
 		if key.Tag != "!!merge" {
 			visit(key.Value, value)
 			continue
 		}
 		// Of several merged maps the first wins, so it comes last.
-		for merged := value.node.Content; value.node.Kind == yaml.SequenceNode && len(merged) > 0; merged = merged[:len(merged)-1] {
-			yamlValue{merged[len(merged)-1]}.entries(seen, visit)
+		for merged := value.node.Content; value.node.Kind == yaml.SequenceNode && len(merged) > 0 && *v.steps >= 0; merged = merged[:len(merged)-1] {
+			yamlValue{merged[len(merged)-1], v.steps}.entries(seen, visit)
 		}
 		value.entries(seen, visit)
 	}

@@ -2,7 +2,7 @@
 package install
 
 const (
-	// Name is the name of the Deployment, Service, service account, Lease and webhook configuration.
+	// Name is the name of the Deployment, Service, service account and webhook configuration.
 	Name = "pvc-tether"
 	// Namespace is where deploy installs them.
 	Namespace = "pvc-tether-system"

@@ -3,18 +3,19 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -46,15 +47,12 @@ func (l Reader) Pod(ctx context.Context, namespace string, id ownerref.Identity)
 // StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
 func (l Reader) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
 	var steps []ownerref.Pod
-	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return l.Core.Pods(namespace).List(ctx, opts)
-	})
-	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}, func(object runtime.Object) error {
-		if pod := facts.Pod(object.(*corev1.Pod)); slices.Contains(AskedFor(pod), claim) {
+	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	_, err := stream.List(ctx, l.Core.RESTClient(), "pods", namespace, unfinished, stream.Into(func(object *corev1.Pod) {
+		if pod := facts.Pod(object); slices.Contains(AskedFor(pod), claim) {
 			steps = append(steps, pod)
 		}
-		return nil
-	})
+	}))
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
@@ -80,11 +78,27 @@ func (l Reader) Workflow(ctx context.Context, namespace string, id ownerref.Iden
 	return byUID(ctx, "Workflow", id, get, facts.Workflow)
 }
 
+// WorkflowLives reports whether a Workflow exists and is not being deleted. It costs far less than reading it.
+func (l Reader) WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error) {
+	get := func(ctx context.Context, name string, _ metav1.GetOptions) (*argo.Workflow, error) {
+		return l.Workflows.GetMetadata(ctx, namespace, name)
+	}
+	wf, err := byUID(ctx, "Workflow", id, get, facts.Workflow)
+	if errors.Is(err, argo.ErrNotInstalled) {
+		return false, nil
+	}
+	return wf != nil && !wf.Terminating, err
+}
+
 // byUID treats a namesake with another UID as absent.
 func byUID[O metav1.Object, F ownerref.Claim | ownerref.Pod | ownerref.Workflow](
 	ctx context.Context, kind string, id ownerref.Identity,
 	get func(context.Context, string, metav1.GetOptions) (O, error), extract func(O) F,
 ) (*F, error) {
+	// A tenant can write any text as an owner's name. One that is no name would fail every request.
+	if len(validation.IsDNS1123Subdomain(id.Name)) > 0 {
+		return nil, nil
+	}
 	obj, err := get(ctx, id.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), err == nil && obj.GetUID() != id.UID:

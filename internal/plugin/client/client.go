@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 
@@ -38,16 +40,20 @@ func Each[O metav1.Object, L runtime.Object](ctx context.Context, c Client, reso
 	}), "list", resource)
 }
 
-// Claims lists claims by namespace and name.
-func (c Client) Claims(ctx context.Context, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
-	var claims []*corev1.PersistentVolumeClaim
-	err := Each(ctx, c, "persistentvolumeclaims", c.Kube.CoreV1().PersistentVolumeClaims(namespace).List, func(pvc *corev1.PersistentVolumeClaim) {
-		for i := range pvc.ManagedFields {
-			pvc.ManagedFields[i].FieldsV1 = nil
+// EachClaim visits claims in the order of namespace and name: all of them, or only the named ones.
+func (c Client) EachClaim(ctx context.Context, namespace string, names []string, visit func(*corev1.PersistentVolumeClaim)) error {
+	list := func(ctx context.Context, opts metav1.ListOptions) (*corev1.PersistentVolumeClaimList, error) {
+		if len(names) == 1 {
+			opts.FieldSelector = fields.OneTermEqualSelector("metadata.name", names[0]).String()
 		}
-		claims = append(claims, pvc)
+		return c.Kube.CoreV1().PersistentVolumeClaims(namespace).List(ctx, opts)
+	}
+	wanted := sets.New(names...)
+	return Each(ctx, c, "persistentvolumeclaims", list, func(pvc *corev1.PersistentVolumeClaim) {
+		if len(names) == 0 || wanted.Has(pvc.Name) {
+			visit(pvc)
+		}
 	})
-	return claims, err
 }
 
 // Namespaces gets a single namespace by name, since a tenant may not list them.
@@ -66,16 +72,9 @@ func (c Client) Namespaces(ctx context.Context, namespace string) ([]*corev1.Nam
 
 // EachWorkflow visits every Workflow.
 func (c Client) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
-	for opts := (metav1.ListOptions{Limit: 500}); ; {
-		page, err := c.Workflows.List(ctx, namespace, opts, func(wf *argo.Workflow) {
-			c.Progress.Step("Reading workflows")
-			visit(wf)
-		})
-		if err != nil {
-			return NamePermission(err, "list", "workflows.argoproj.io")
-		}
-		if opts.Continue = page.Continue; opts.Continue == "" {
-			return nil
-		}
-	}
+	_, err := c.Workflows.List(ctx, namespace, func(wf *argo.Workflow) {
+		c.Progress.Step("Reading workflows")
+		visit(wf)
+	})
+	return NamePermission(err, "list", "workflows.argoproj.io")
 }

@@ -46,15 +46,14 @@ func (d *checker) noteCredentials(wf *argo.Workflow) {
 }
 
 func (d *checker) checkTokens(ctx context.Context) error {
-	claims, err := d.Claims(ctx, d.scope)
-	if err != nil {
-		return err
-	}
 	var unplaced []string
-	for _, pvc := range claims {
+	err := d.EachClaim(ctx, d.scope, nil, func(pvc *corev1.PersistentVolumeClaim) {
 		if facts.Claim(pvc).Reason == ownerref.NoPodIdentity {
 			unplaced = append(unplaced, pvc.Namespace+"/"+pvc.Name)
 		}
+	})
+	if err != nil {
+		return err
 	}
 	if len(unplaced) == 0 {
 		d.ok("no claim lacks an owner for want of a pod in its token")

@@ -49,7 +49,7 @@ func notes(it *inventory.Item) []string {
 			notes = append(notes, fmt.Sprintf("In namespace %s: %s", ns.Name, mistake))
 		}
 	}
-	for _, mistake := range ownerref.Mistakes(ownerref.OnClaim, it.Object.Labels, it.Object.Annotations) {
+	for _, mistake := range it.Mistakes {
 		notes = append(notes, "On the claim: "+mistake)
 	}
 	notes = append(notes, marks(it)...)

@@ -18,7 +18,7 @@ func when(it *inventory.Item, now time.Time) string {
 		if len(it.Pods) > 0 {
 			return "As soon as the pods below are deleted. Finished pods hold it too."
 		}
-		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Object.Finalizers, ", ")) + "."
+		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Finalizers, ", ")) + "."
 	case inventory.Owned:
 		return "When its last owner is deleted."
 	case inventory.Tethered:

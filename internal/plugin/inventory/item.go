@@ -3,7 +3,7 @@ package inventory
 import (
 	"cmp"
 	"maps"
-	"strings"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +17,13 @@ import (
 // Item is one claim and what was found out about it.
 type Item struct {
 	ownerref.Usage
-	Object *corev1.PersistentVolumeClaim
+	Labels     map[string]string
+	Finalizers []string
+	// Mistakes are the claim's own mistyped settings.
+	Mistakes     []string
+	StorageClass string
+	// Bytes is the size of the bound volume, or else the size asked for.
+	Bytes int64
 	// NamespaceObject is nil if the user may not read it.
 	NamespaceObject *corev1.Namespace
 	Evidence        ownerref.Evidence
@@ -31,20 +37,37 @@ type Item struct {
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
-	around *surroundings
+	volume string
+	// applied is set when kubectl apply made the claim.
+	applied bool
+	around  *surroundings
 	// namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
 	namesake *Run
 }
 
-func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
-	s := inv.namespaces[pvc.Namespace]
-	it := &Item{Object: pvc, NamespaceObject: s.namespace, UnreadWorkloads: inv.unreadWorkloads, around: s}
-	it.Usage = ownerref.Usage{Claim: facts.Claim(pvc), Pods: s.mounters[pvc.Name], Workflows: map[types.UID]*ownerref.Workflow{}}
+// newItem keeps only what is needed of a claim, as there may be a hundred thousand.
+func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
+	size, bound := pvc.Status.Capacity[corev1.ResourceStorage]
+	if !bound {
+		size = *pvc.Spec.Resources.Requests.Storage()
+	}
+	return &Item{
+		Usage: ownerref.Usage{Claim: facts.Claim(pvc)}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
+		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
+		Bytes: size.Value(), volume: pvc.Spec.VolumeName, applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
+	}
+}
+
+// complete adds what surrounds a claim, and classifies it.
+func (inv *Inventory) complete(it *Item) {
+	s, name := inv.namespaces[it.Claim.Namespace], it.Claim.Name
+	it.around, it.NamespaceObject, it.Namespace, it.UnreadWorkloads = s, s.namespace, s.settings, inv.unreadWorkloads
+	it.Pods, it.Workflows = s.mounters[name], map[types.UID]*ownerref.Workflow{}
+	if everywhere := s.mounters[ownerref.OtherPlaceholder]; len(everywhere) > 0 {
+		it.Pods = slices.Concat(it.Pods, everywhere)
+	}
 	for _, key := range it.Claim.LookupKeys() {
 		it.Consumers = append(it.Consumers, s.consumers[key]...)
-	}
-	if s.namespace != nil {
-		it.Namespace = facts.Namespace(s.namespace)
 	}
 	if len(it.Claim.Owners) == 0 {
 		it.Evidence = s.attempts.Creator(it.Usage)
@@ -61,30 +84,35 @@ func (inv *Inventory) item(pvc *corev1.PersistentVolumeClaim) *Item {
 			it.Workflows[id.UID] = &run.Workflow
 		}
 	}
-	for _, run := range s.markers[pvc.Name] {
+	for _, run := range s.markers[name] {
 		it.Workflows[run.UID] = &run.Workflow
 	}
 	if it.Run == nil {
-		it.namesake = s.runNamedIn(pvc.Name)
+		it.namesake = s.runNamedIn(name)
 	}
 	if !it.Claim.Creator.Known() {
 		it.Run = cmp.Or(it.Run, it.namesake)
 	}
 
-	it.Retain = inv.retainClasses[ptr.Deref(pvc.Spec.StorageClassName, "")]
-	if retain, exists := inv.retainVolumes[pvc.Spec.VolumeName]; exists {
+	it.Retain = inv.retainClasses[it.StorageClass]
+	if retain, exists := inv.retainVolumes[it.volume]; exists {
 		it.Retain = retain
 	}
 	it.State, it.Reason = it.classify()
-	return it
 }
 
 // runNamedIn looks up every run of dash-separated words in name, longest first.
 func (s *surroundings) runNamedIn(name string) *Run {
-	words := strings.Split(name, "-")
-	for length := len(words); length > 0; length-- {
-		for start := 0; start+length <= len(words); start++ {
-			if key := strings.Join(words[start:start+length], "-"); key != "" && s.runsByKey[key] != nil {
+	// Word i is name[bounds[i]+1 : bounds[i+1]].
+	bounds := []int{-1}
+	for i, c := range name + "-" {
+		if c == '-' {
+			bounds = append(bounds, i)
+		}
+	}
+	for words := len(bounds) - 1; words > 0; words-- {
+		for i := 0; i+words < len(bounds); i++ {
+			if key := name[bounds[i]+1 : bounds[i+words]]; key != "" && s.runsByKey[key] != nil {
 				return s.runsByKey[key]
 			}
 		}
@@ -111,14 +139,6 @@ func (it *Item) With(run *Run) ownerref.Usage {
 	u.Workflows = maps.Clone(u.Workflows)
 	u.Workflows[run.UID] = &run.Workflow
 	return u
-}
-
-// Bytes is the size of the bound volume, or else the size asked for.
-func (it *Item) Bytes() int64 {
-	if capacity, bound := it.Object.Status.Capacity[corev1.ResourceStorage]; bound {
-		return capacity.Value()
-	}
-	return it.Object.Spec.Resources.Requests.Storage().Value()
 }
 
 // Expiry is the latest time at which the last of these owners will be deleted, or zero if that is not known.

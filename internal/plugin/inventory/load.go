@@ -32,6 +32,7 @@ type Inventory struct {
 // surroundings are the other objects of one namespace, indexed for its claims.
 type surroundings struct {
 	namespace *corev1.Namespace
+	settings  ownerref.Namespace
 	mounters  map[string][]ownerref.Pod
 	steps     []ownerref.Pod
 	attempts  ownerref.Attempts
@@ -45,21 +46,23 @@ type surroundings struct {
 	wantsEvidence bool
 }
 
-// Load reads the claims first, so that whatever made or uses one is seen after it.
-func Load(ctx context.Context, c client.Client, namespace string) (*Inventory, error) {
+// Load reads the named claims, or all. It reads them first, so that whatever made or uses one is seen after it.
+func Load(ctx context.Context, c client.Client, namespace string, names ...string) (*Inventory, error) {
 	defer c.Progress.Clear()
-	claims, err := c.Claims(ctx, namespace)
+	inv := &Inventory{namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
+	err := c.EachClaim(ctx, namespace, names, func(pvc *corev1.PersistentVolumeClaim) {
+		if inv.namespaces[pvc.Namespace] == nil {
+			inv.namespaces[pvc.Namespace] = &surroundings{
+				mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{},
+				markers: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{},
+			}
+		}
+		around := inv.namespaces[pvc.Namespace]
+		around.wantsEvidence = around.wantsEvidence || len(pvc.OwnerReferences) == 0
+		inv.Items = append(inv.Items, newItem(pvc))
+	})
 	if err != nil {
 		return nil, err
-	}
-	inv := &Inventory{namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
-	for _, pvc := range claims {
-		if inv.namespaces[pvc.Namespace] == nil {
-			inv.namespaces[pvc.Namespace] = &surroundings{mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, markers: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}}
-		}
-		if len(pvc.OwnerReferences) == 0 {
-			inv.namespaces[pvc.Namespace].wantsEvidence = true
-		}
 	}
 	for _, load := range []func(context.Context, client.Client, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
 		if err := load(ctx, c, namespace); err != nil {
@@ -69,8 +72,8 @@ func Load(ctx context.Context, c client.Client, namespace string) (*Inventory, e
 	for _, s := range inv.namespaces {
 		s.attempts = ownerref.IndexAttempts(s.steps)
 	}
-	for _, pvc := range claims {
-		inv.Items = append(inv.Items, inv.item(pvc))
+	for _, it := range inv.Items {
+		inv.complete(it)
 	}
 	return inv, nil
 }
@@ -88,7 +91,7 @@ func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, names
 	namespaces, err := c.Namespaces(ctx, namespace)
 	for _, ns := range namespaces {
 		if s := inv.namespaces[ns.Name]; s != nil {
-			s.namespace = ns
+			s.namespace, s.settings = ns, facts.Namespace(ns)
 		}
 	}
 	return inv.tolerate(err, "the namespace's mode is unknown")
@@ -154,7 +157,7 @@ func Retains(class *storagev1.StorageClass) bool {
 // Find returns the named claim of a single namespace's inventory, or nil.
 func (inv *Inventory) Find(name string) *Item {
 	for _, item := range inv.Items {
-		if item.Object.Name == name {
+		if item.Claim.Name == name {
 			return item
 		}
 	}

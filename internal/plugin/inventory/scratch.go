@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -32,12 +30,12 @@ func (it *Item) looksLikeScratch() bool {
 		return false
 	default:
 		// kubectl apply leaves this annotation, and is what people and GitOps tools use. Volume steps mostly use create.
-		return hasRunShapedName(claim.Name) && it.Object.Annotations[corev1.LastAppliedConfigAnnotation] == ""
+		return hasRunShapedName(claim.Name) && !it.applied
 	}
 }
 
 func (it *Item) belongsToAnApp() bool {
-	for key := range it.Object.Labels {
+	for key := range it.Labels {
 		if key == "app" || key == "release" || strings.HasPrefix(key, "app.kubernetes.io/") || strings.HasPrefix(key, "helm.sh/") {
 			return true
 		}

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
 
@@ -49,12 +48,12 @@ func TestClaimShowsAnotherOrigin_ItIsNotCalledLeaked(t *testing.T) {
 			c.Spec.VolumeName, c.ResourceVersion, c.Annotations["pv.kubernetes.io/bound-by-controller"] = "pv", "1", "yes"
 		}, want: LikelyLeaked},
 	} {
-		it := &Item{Object: fixture.Claim("train-x7k2p-scratch")}
+		pvc := fixture.Claim("train-x7k2p-scratch")
+		row.change(pvc)
+		it := newItem(pvc)
 		if row.workloadsUnread {
 			it.UnreadWorkloads = []string{"deployments"}
 		}
-		row.change(it.Object)
-		it.Claim = facts.Claim(it.Object)
 		if got, _ := it.classify(); got != row.want {
 			t.Errorf("%s: state is %s, want %s", name, got, row.want)
 		}
