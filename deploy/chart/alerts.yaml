@@ -16,7 +16,23 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The controller has no leader or cannot patch claims, so wanted ones may be deleted. Read the server's log.
+          summary: No replica runs the controller, or it cannot patch claims, so wanted ones may be deleted. Read the server's log.
+
+      - alert: PvcTetherCachesStale
+        expr: min(pvc_tether_caches_fresh) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A replica cannot follow the cluster, so it misses keep and new claims may leak. Check its link to the API server.
+
+      # Each replica sees the same loss.
+      - alert: PvcTetherClaimsLost
+        expr: max(increase(pvc_tether_lost_claims_total[30m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A claim was deleted although it should have been released. The server's log names it.
 
       # The API server makes the series at the first failure, which increase() alone would miss.
       - alert: PvcTetherFailingOpen

@@ -27,6 +27,10 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: annotations
       expression: object.metadata.?annotations.orValue({})
+    - name: oldLabels
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
     - name: oldOwners
       expression: oldObject.metadata.?ownerReferences.orValue([])
     - name: owners
@@ -39,7 +43,7 @@ spec:
       expression: variables.oldAnnotations[?'pvc-tether/reason'].orValue('') == 'tethered'
     - name: saysKeep
       expression: >-
-        [variables.oldAnnotations, oldObject.metadata.?labels.orValue({})].exists(entries,
+        [variables.oldAnnotations, variables.oldLabels].exists(entries,
         entries[?'pvc-tether/policy'].orValue('').trim().lowerAscii() == 'keep')
     - name: ourOldOwners
       expression: >-
@@ -48,14 +52,15 @@ spec:
   validations:
     - message: pvc-tether may not delete claims
       expression: "!variables.deleting"
-    - message: pvc-tether may change only a claim's owner references and its own annotations
+    # Other labels and annotations are left free, since another webhook may stamp them on our every update.
+    - message: pvc-tether may change only a claim's owner references and its own annotations, not its spec, finalizers or settings
       expression: >-
         variables.deleting || (object.spec == oldObject.spec &&
         object.metadata.?generateName.orValue('') == oldObject.metadata.?generateName.orValue('') &&
-        object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
         object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
-        variables.annotations.all(k, k in variables.ourKeys || k in variables.oldAnnotations && variables.oldAnnotations[k] == variables.annotations[k]) &&
-        variables.oldAnnotations.all(k, k in variables.ourKeys || k in variables.annotations))
+        [[variables.labels, variables.oldLabels], [variables.oldLabels, variables.labels],
+        [variables.annotations, variables.oldAnnotations], [variables.oldAnnotations, variables.annotations]].all(pair,
+        pair[0] == pair[1] || pair[0].all(k, !k.startsWith('pvc-tether') || k in variables.ourKeys || pair[1][?k] == pair[0][?k])))
     - message: pvc-tether may not mark a claim as tethered
       expression: >-
         variables.deleting || variables.wasTethered || variables.annotations[?'pvc-tether/reason'].orValue('') != 'tethered'

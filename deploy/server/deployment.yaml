@@ -62,6 +62,11 @@ spec:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
+            # Give up a silent connection to the API server within 10 s. The default is 45 s.
+            - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
+              value: "4"
+            - name: HTTP2_PING_TIMEOUT_SECONDS
+              value: "5"
           ports:
             - name: webhook
               containerPort: 9443

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 )
 
 const (
@@ -55,13 +54,13 @@ func (e *endpoints) serve(flag, address string, secure *tls.Config, handler http
 	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
-	listener = netutil.LimitListener(listener, maxConnections)
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
 	srv := &http.Server{
 		Handler: handler, ErrorLog: zap.NewStdLog(e.log), MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout,
+		ConnState: (&connections{open: map[net.Conn]activity{}}).track,
 	}
 	e.servers = append(e.servers, srv)
 	go func() { e.failed <- fmt.Errorf("serve %s: %w", address, srv.Serve(listener)) }()

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -32,7 +33,8 @@ type server struct {
 	cache  *cache.Cache
 	certs  certs.Source
 
-	draining, leading atomic.Bool
+	// needed is set once this replica has found that no other is ready.
+	needed, controlling, draining atomic.Bool
 }
 
 // run serves until ctx ends, then drains.
@@ -95,17 +97,23 @@ func (s *server) serve(ctx context.Context) error {
 	}
 	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress))
 
-	// Admission needs certificates and caches until the drain is over. The lease is given up at once.
+	// The controller goes on to the end of the drain too, since the garbage collector does not stop for us.
 	untilDrained, endDrain := context.WithCancel(context.WithoutCancel(ctx))
-	term, resign := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer endDrain()
-	defer resign()
 	background.Go(func() { s.certs.Run(untilDrained) })
-	// Not waited for: it writes nothing, and an informer that is backing off is slow to notice.
+	// Not waited for: it writes nothing, and a watch that is backing off is slow to notice.
 	go s.cache.Run(untilDrained)
-	background.Go(func() { s.lead(term, reviewer) })
+	background.Go(func() { s.stepInIfAlone(untilDrained) })
+	// Every replica runs the controller. Each patch has a precondition, so only one of them can make a change.
+	background.Go(func() {
+		if toolscache.WaitForCacheSync(untilDrained.Done(), s.cache.Synced) {
+			s.log.Info("caches synced")
+			s.controlling.Store(true)
+			reviewer.Run(untilDrained)
+		}
+	})
 
 	select {
 	case err = <-endpoints.failed:
@@ -117,12 +125,4 @@ func (s *server) serve(ctx context.Context) error {
 	endpoints.shutDown(untilDrained)
 	s.log.Info("stopped")
 	return err
-}
-
-// ready ignores the caches and the lease, since admission works without them.
-func (s *server) ready() error {
-	if s.draining.Load() {
-		return errors.New("shutting down")
-	}
-	return s.certs.Ready()
 }

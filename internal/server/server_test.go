@@ -36,17 +36,21 @@ func (c certificate) Ready() error { return c.trouble }
 
 func TestReadiness(t *testing.T) {
 	for name, row := range map[string]struct {
-		trouble  error
-		draining bool
-		want     string
+		trouble                  error
+		draining, filling, alone bool
+		want                     string
 	}{
-		"serving":   {want: "ok"},
-		"untrusted": {trouble: errors.New("caBundle lacks our CA"), want: "caBundle lacks our CA"},
-		"draining":  {draining: true, want: "shutting down"},
+		"serving":             {want: "ok"},
+		"untrusted":           {trouble: errors.New("caBundle lacks our CA"), want: "caBundle lacks our CA"},
+		"filling its caches":  {filling: true, want: "filling its caches"},
+		"the same, but alone": {filling: true, alone: true, want: "ok"},
+		"draining":            {draining: true, want: "shutting down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &server{certs: certificate{trouble: row.trouble}}
 			s.draining.Store(row.draining)
+			s.controlling.Store(!row.filling)
+			s.needed.Store(row.alone)
 			got := httptest.NewRecorder()
 			s.closeWhenDraining(probe(s.ready))(got, httptest.NewRequest(http.MethodGet, "/readyz", nil))
 			if (got.Code == http.StatusOK) != (row.want == "ok") || !strings.Contains(got.Body.String(), row.want) || (got.Header().Get("Connection") == "close") != row.draining {

@@ -3,90 +3,126 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// crdPollInterval is how soon a late Workflow CRD is noticed. An informer alone would back off to 30 s.
-const crdPollInterval = 2 * time.Second
+// A watch on a dead link looks like a quiet cluster, so the API server is asked for a sign of life.
+const heartbeat, maxSilence = 2 * time.Second, 10 * time.Second
 
-// Cache holds the facts of every namespace, claim, pod and Workflow.
-// Its lookups read live on a miss, so they work before it has synced.
+// Cache holds facts about namespaces, claims, pods and Workflows. Its
+// lookups read live on a miss and when it may be out of date, so they work at all times.
 type Cache struct {
-	live       live.Reader
-	log        *zap.Logger
-	namespaces *store[ownerref.Namespace]
-	claims     *store[ownerref.Claim]
-	pods       *store[ownerref.Pod]
-	workflows  *store[ownerref.Workflow]
+	live live.Reader
+	log  *zap.Logger
+
+	namespaces *feed[ownerref.Namespace]
+	claims     *feed[ownerref.Claim]
+	pods       *feed[ownerref.Pod]
+	workflows  *feed[ownerref.Workflow]
+	feeds      []runner
+	// deleted holds the tethered claims that went in the last minute.
+	deleted store[ownerref.Claim]
+
+	// heard is when the last heartbeat that got an answer was sent.
+	heard    atomic.Pointer[time.Time]
+	listener atomic.Pointer[func(ownerref.Usage)]
+}
+
+type runner interface {
+	run(context.Context)
+	state() (synced, connected bool)
 }
 
 // New makes a cache that stays empty until Run.
 func New(reader live.Reader, log *zap.Logger) *Cache {
-	return &Cache{
-		live:       reader,
-		log:        log,
-		namespaces: newStore("namespaces", namespaceSource(reader), nil),
-		claims:     newStore("claims", claimSource(reader), claimIndexers()),
-		pods:       newStore("pods", podSource(reader), podIndexers()),
-		workflows:  newStore("workflows", workflowSource(reader), workflowIndexers()),
+	c := &Cache{live: reader, log: log, deleted: store[ownerref.Claim]{keys: claimKeys}}
+	core := reader.Core.RESTClient()
+	c.namespaces = &feed[ownerref.Namespace]{
+		source: builtIn[corev1.Namespace](core, "namespaces"), store: &store[ownerref.Namespace]{}, extract: extractNamespace, changed: c.namespaceChanged, log: log,
 	}
+	c.claims = &feed[ownerref.Claim]{
+		source: builtIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"), store: &store[ownerref.Claim]{keys: claimKeys}, extract: extractClaim, changed: c.claimChanged, log: log,
+	}
+	c.pods = &feed[ownerref.Pod]{
+		source: builtIn[corev1.Pod](core, "pods"), store: &store[ownerref.Pod]{keys: podKeys}, extract: extractPod, changed: c.podChanged, log: log,
+	}
+	c.workflows = &feed[ownerref.Workflow]{
+		source: workflowSource(reader.Workflows), store: &store[ownerref.Workflow]{keys: workflowKeys}, extract: extractWorkflow, changed: c.workflowChanged, log: log,
+	}
+	c.feeds = []runner{c.namespaces, c.claims, c.pods, c.workflows}
+	return c
 }
 
 // Run follows the cluster until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	running.Go(func() { c.namespaces.informer.RunWithContext(ctx) })
-	running.Go(func() { c.claims.informer.RunWithContext(ctx) })
-	running.Go(func() { c.pods.informer.RunWithContext(ctx) })
-	if c.waitForWorkflowCRD(ctx) == nil {
-		c.workflows.informer.RunWithContext(ctx)
+	for _, f := range c.feeds {
+		running.Go(func() { f.run(ctx) })
 	}
+	wait.UntilWithContext(ctx, c.listen, heartbeat)
 	running.Wait()
 }
 
-func (c *Cache) waitForWorkflowCRD(ctx context.Context) error {
-	var announce sync.Once
-	return wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (bool, error) {
-		err := c.live.Workflows.Probe(ctx, metav1.NamespaceAll)
-		if errors.Is(err, argo.ErrNotInstalled) {
-			announce.Do(func() {
-				c.log.Warn("waiting for the Workflow CRD; claims pass unowned until it is installed", zap.Error(err))
-			})
-		} else if err != nil && ctx.Err() == nil {
-			c.log.Warn("cannot list Workflows yet", zap.Error(err))
-		}
-		return err == nil, nil
-	})
+func (c *Cache) listen(ctx context.Context) {
+	sent := time.Now()
+	attempt, cancel := context.WithTimeout(ctx, 2*heartbeat)
+	defer cancel()
+	switch err := c.live.Core.RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").Do(attempt).Error(); {
+	case err == nil:
+		c.heard.Store(&sent)
+	case ctx.Err() == nil && !c.hearing():
+		c.log.Warn("the API server does not answer, so the caches are not trusted", zap.Error(err))
+	}
+}
+
+func (c *Cache) hearing() bool {
+	heard := c.heard.Load()
+	return heard != nil && time.Since(*heard) < maxSilence
 }
 
 // Synced reports whether every store has been filled once.
 func (c *Cache) Synced() bool {
-	return c.namespaces.informer.HasSynced() && c.claims.informer.HasSynced() &&
-		c.pods.informer.HasSynced() && c.workflows.informer.HasSynced()
+	for _, f := range c.feeds {
+		if synced, _ := f.state(); !synced {
+			return false
+		}
+	}
+	return true
+}
+
+// Fresh reports whether every store is following the cluster now.
+func (c *Cache) Fresh() bool { return c.trusts(c.feeds...) }
+
+func (c *Cache) trusts(feeds ...runner) bool {
+	for _, f := range feeds {
+		if _, connected := f.state(); !connected {
+			return false
+		}
+	}
+	return c.hearing()
 }
 
 // Namespace reads live when the cache says "off": the API server seldom calls
 // us for such a namespace, so the label has probably just changed.
 func (c *Cache) Namespace(ctx context.Context, name string) (ownerref.Namespace, error) {
-	if e := c.namespaces.get("", name); e != nil && e.facts.Mode() != ownerref.ModeOff && c.namespaces.connected.Load() {
-		return e.facts, nil
+	if ns := c.namespaces.store.get("", name); ns != nil && ns.Mode() != ownerref.ModeOff && c.trusts(c.namespaces) {
+		return *ns, nil
 	}
 	return c.live.Namespace(ctx, name)
 }
 
 // Pod is nil if no pod has the identity.
 func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
-	if pod := c.pods.current(namespace, id); pod != nil {
+	if pod := c.pods.store.get(namespace, id.Name); pod != nil && pod.UID == id.UID && c.trusts(c.pods) {
 		return pod, nil
 	}
 	return c.live.Pod(ctx, namespace, id)
@@ -94,7 +130,7 @@ func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity)
 
 // Workflow is nil if no Workflow has the identity.
 func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
-	if wf := c.workflows.current(namespace, id); wf != nil {
+	if wf := c.workflows.store.get(namespace, id.Name); wf != nil && wf.UID == id.UID && c.trusts(c.workflows) {
 		return wf, nil
 	}
 	return c.live.Workflow(ctx, namespace, id)
@@ -102,8 +138,8 @@ func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Iden
 
 // StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
 func (c *Cache) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
-	if steps := c.pods.indexed(askersByClaim, namespace+"/"+claim); len(steps) > 0 && c.pods.connected.Load() {
-		return steps, nil
+	if steps := c.pods.store.find(namespace, byAsk, claim); len(steps) > 0 && c.trusts(c.pods) {
+		return copies(steps), nil
 	}
 	return c.live.StepsAskingFor(ctx, namespace, claim)
 }

@@ -2,91 +2,193 @@ package cache
 
 import (
 	"context"
+	"errors"
+	"math"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"go.uber.org/zap"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 )
 
-// pageSize bounds how many whole objects are in memory at once: about 3 MB of typical pods.
-const pageSize = 250
-
-// source says how to read one kind of object and what to keep of it.
-type source[O metav1.Object, F fact] struct {
-	page    func(ctx context.Context, opts metav1.ListOptions, visit func(O)) (metav1.ListMeta, error)
-	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	extract func(O) F
+// source says how to read one kind of object.
+type source struct {
+	resource string
+	list     func(ctx context.Context, visit func(metav1.Object)) (resourceVersion string, err error)
+	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-func (src source[O, F]) entry(obj O) *entry[F] {
-	return &entry[F]{
-		ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()},
-		facts:      src.extract(obj),
+// feed keeps a store in step with one kind of object. It reduces each object to its facts as it
+// arrives, where an informer would first hold a whole list, and drops those that bear on no claim.
+type feed[F fact] struct {
+	source
+	store *store[F]
+	// extract returns nil for an object that bears on no claim, and names any cap that the object is past.
+	extract func(metav1.Object) (facts *F, excess string)
+	// changed is called after the store has changed. If the object is gone, now is its last state.
+	changed func(namespace, name string, before, now *F, gone bool)
+	log     *zap.Logger
+
+	synced atomic.Bool
+	// connected is unset while a broken watch may be hiding changes.
+	connected    atomic.Bool
+	notInstalled sync.Once
+}
+
+// reduced carries an object's facts through the reflector.
+type reduced[F fact] struct {
+	metav1.ObjectMeta
+	facts *F
+}
+
+func (*reduced[F]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+func (r *reduced[F]) DeepCopyObject() runtime.Object { return new(*r) }
+
+func (f *feed[F]) state() (synced, connected bool) { return f.synced.Load(), f.connected.Load() }
+
+func (f *feed[F]) run(ctx context.Context) {
+	// The default backs off to 30 s, and claims would be unguarded for that long after the API server is back.
+	backoff := &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 2 * time.Second, Steps: math.MaxInt}
+	toolscache.NewReflectorWithOptions(&toolscache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.startWatch},
+		&reduced[F]{}, f, toolscache.ReflectorOptions{Name: f.resource, TypeDescription: f.resource, Backoff: backoff}).RunWithContext(ctx)
+}
+
+func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
+	r := &reduced[F]{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	named := func() *zap.Logger {
+		return f.log.With(zap.String("resource", f.resource), zap.String("namespace", r.Namespace), zap.String("name", r.Name))
 	}
-}
-
-// each visits every object, a page at a time, and returns the list's resourceVersion.
-func (src source[O, F]) each(ctx context.Context, opts metav1.ListOptions, visit func(O)) (string, error) {
-	for opts.Limit = pageSize; ; {
-		meta, err := src.page(ctx, opts, visit)
-		if opts.Continue = meta.Continue; err != nil || opts.Continue == "" {
-			return meta.ResourceVersion, err
+	// Every restart would meet the same object again, so a bug that it sets off must not end the process.
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			named().Error("cannot read an object", zap.String("cause", "panic"), zap.Any("panic", recovered), zap.Stack("stack"))
 		}
+	}()
+	var excess string
+	if r.facts, excess = f.extract(object); excess != "" {
+		named().Warn("an object is past a limit, so the claims that it may bear on are kept", zap.String("limit", excess))
 	}
+	return r
 }
 
-// list ignores the informer's options, which ask for resourceVersion 0 and so make the server ignore the page size.
-func (src source[O, F]) list(ctx context.Context) (runtime.Object, error) {
+// listAll ignores the reflector's options, which ask for resourceVersion 0 and so make the server ignore the page size.
+// A kind that is not installed has no objects, so the store counts as filled, and the list waits for the kind to appear.
+func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	const crdPollInterval = 2 * time.Second
+	f.connected.Store(false)
 	all := &metainternal.List{}
-	var err error
-	all.ResourceVersion, err = src.each(ctx, metav1.ListOptions{}, func(obj O) { all.Items = append(all.Items, src.entry(obj)) })
+	err := wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (_ bool, err error) {
+		all.Items = nil
+		all.ResourceVersion, err = f.list(ctx, func(object metav1.Object) {
+			if r := f.reduce(object); r.facts != nil {
+				all.Items = append(all.Items, r)
+			}
+		})
+		if !errors.Is(err, argo.ErrNotInstalled) {
+			return true, err
+		}
+		f.notInstalled.Do(func() { f.log.Warn("waiting for a CRD that is not installed", zap.String("resource", f.resource)) })
+		f.connected.Store(true)
+		return false, f.Replace(nil, "")
+	})
 	return all, err
 }
 
-// reduce passes on a watch's events as entries, and keeps connected up to date.
-func (src source[O, F]) reduce(in watch.Interface, connected *atomic.Bool) watch.Interface {
+func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	in, err := f.watch(ctx, opts)
+	listing := opts.SendInitialEvents != nil
+	f.connected.Store(err == nil && !listing)
+	if err != nil {
+		return nil, err
+	}
 	events := make(chan watch.Event)
 	out := watch.NewProxyWatcher(events)
 	go func() {
+		<-out.StopChan()
+		in.Stop()
+	}()
+	go func() {
 		defer close(events)
-		defer in.Stop()
-		for {
-			var event watch.Event
-			var open bool
-			select {
-			case event, open = <-in.ResultChan():
-			case <-out.StopChan():
-				return
+		for event := range in.ResultChan() {
+			if event, wanted := f.reduceEvent(event); wanted {
+				select {
+				case events <- event:
+				case <-out.StopChan():
+					return
+				}
 			}
-			if !open {
-				connected.Store(false)
-				return
-			}
-			select {
-			case events <- src.reduceEvent(event, connected):
-			case <-out.StopChan():
-				return
-			}
+		}
+		select {
+		case <-out.StopChan():
+		default:
+			f.connected.Store(false)
 		}
 	}()
-	return out
+	return out, nil
 }
 
-func (src source[O, F]) reduceEvent(event watch.Event, connected *atomic.Bool) watch.Event {
-	obj, ok := event.Object.(O)
+func (f *feed[F]) reduceEvent(event watch.Event) (_ watch.Event, wanted bool) {
+	object, ok := event.Object.(metav1.Object)
 	if !ok {
-		connected.Store(false)
-		return event
+		f.connected.Store(false)
+		return event, true
 	}
-	e := src.entry(obj)
 	if event.Type == watch.Bookmark {
 		// An annotation marks the end of a streamed list.
-		e.Annotations = obj.GetAnnotations()
-		if e.Annotations[metav1.InitialEventsAnnotationKey] == "true" {
-			connected.Store(true)
+		event.Object = &reduced[F]{ObjectMeta: metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion(), Annotations: object.GetAnnotations()}}
+		return event, true
+	}
+	r := f.reduce(object)
+	event.Object = r
+	return event, r.facts != nil || event.Type != watch.Added
+}
+
+func (f *feed[F]) apply(item any, gone bool) error {
+	r := item.(*reduced[F])
+	stored := r.facts
+	if gone {
+		stored = nil
+	}
+	if before := f.store.put(r.Namespace, r.Name, stored); before != nil || r.facts != nil {
+		f.changed(r.Namespace, r.Name, before, r.facts, gone)
+	}
+	return nil
+}
+
+// Add, Update, Delete, Replace and Resync make a feed the reflector's store.
+
+func (f *feed[F]) Add(item any) error    { return f.apply(item, false) }
+func (f *feed[F]) Update(item any) error { return f.apply(item, false) }
+func (f *feed[F]) Delete(item any) error { return f.apply(item, true) }
+func (*feed[F]) Resync() error           { return nil }
+
+func (f *feed[F]) Replace(items []any, _ string) error {
+	listed := sets.New[types.NamespacedName]()
+	for _, item := range items {
+		r := item.(*reduced[F])
+		listed.Insert(types.NamespacedName{Namespace: r.Namespace, Name: r.Name})
+		_ = f.apply(r, false)
+	}
+	for _, namespace := range f.store.namespaceNames() {
+		for name, last := range f.store.in(namespace) {
+			if !listed.Has(types.NamespacedName{Namespace: namespace, Name: name}) {
+				_ = f.apply(&reduced[F]{metav1.ObjectMeta{Namespace: namespace, Name: name}, last}, true)
+			}
 		}
 	}
-	return watch.Event{Type: event.Type, Object: e}
+	f.synced.Store(true)
+	f.connected.Store(true)
+	return nil
 }

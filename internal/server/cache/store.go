@@ -1,14 +1,9 @@
 package cache
 
 import (
-	"context"
-	"sync/atomic"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	toolscache "k8s.io/client-go/tools/cache"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -17,83 +12,123 @@ type fact interface {
 	ownerref.Namespace | ownerref.Claim | ownerref.Pod | ownerref.Workflow
 }
 
-// entry is what a store keeps of an object. It never changes once made.
-type entry[F fact] struct {
-	metav1.ObjectMeta
-	facts F
+// index says what the value of an indexKey is.
+type index uint8
+
+const (
+	// byClaim is the name of a claim that the object mounts or names.
+	byClaim index = iota
+	// byAsk is the name of a claim that a step is about to make.
+	byAsk
+	// byRun is the UID of the object's Workflow.
+	byRun
+)
+
+type indexKey struct {
+	index index
+	value string
 }
 
-func (*entry[F]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-
-func (e *entry[F]) DeepCopyObject() runtime.Object { return new(*e) }
-
-// store is an informer that reduces each object to its facts as it arrives. An
-// informer's own transform runs only once a whole list is in memory.
+// store holds the facts of one kind of object. A fact never changes once it is stored.
+// client-go's indexer would take several times the memory, with a set for every key.
 type store[F fact] struct {
-	informer toolscache.TypedSharedIndexInformer[*entry[F]]
-	// connected is unset while a broken watch may be hiding changes.
-	connected atomic.Bool
+	// keys lists what to find a fact by, within its namespace.
+	keys func(*F) []indexKey
+
+	mu         sync.RWMutex
+	namespaces map[string]*shelf[F]
 }
 
-func newStore[O metav1.Object, F fact](name string, src source[O, F], indexers toolscache.TypedIndexers[*entry[F]]) *store[F] {
-	s := &store[F]{}
-	listWatch := &toolscache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			s.connected.Store(false)
-			return src.list(ctx)
-		},
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			w, err := src.watch(ctx, opts)
-			s.connected.Store(err == nil && opts.SendInitialEvents == nil)
-			if err != nil {
-				return nil, err
-			}
-			return src.reduce(w, &s.connected), nil
-		},
+type shelf[F fact] struct {
+	byName  map[string]*F
+	indexed map[indexKey][]*F
+}
+
+// put stores a fact, or removes it if that is nil, and returns the one before.
+func (s *store[F]) put(namespace, name string, facts *F) (old *F) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sh := s.namespaces[namespace]
+	if sh == nil {
+		sh = &shelf[F]{byName: map[string]*F{}, indexed: map[indexKey][]*F{}}
 	}
-	s.informer = toolscache.NewTypedSharedIndexInformer[*entry[F]](toolscache.NewSharedIndexInformerWithOptions(listWatch, &entry[F]{},
-		toolscache.SharedIndexInformerOptions{ObjectDescription: name, Indexers: toolscache.TypedIndexersToIndexers(indexers)}))
-	return s
+	old = sh.byName[name]
+	for _, key := range s.keysOf(old) {
+		if sh.indexed[key] = slices.DeleteFunc(sh.indexed[key], func(f *F) bool { return f == old }); len(sh.indexed[key]) == 0 {
+			delete(sh.indexed, key)
+		}
+	}
+	for _, key := range s.keysOf(facts) {
+		sh.indexed[key] = append(sh.indexed[key], facts)
+	}
+	if sh.byName[name] = facts; facts == nil {
+		delete(sh.byName, name)
+	}
+	if s.namespaces == nil {
+		s.namespaces = map[string]*shelf[F]{}
+	}
+	if s.namespaces[namespace] = sh; len(sh.byName) == 0 {
+		delete(s.namespaces, namespace)
+	}
+	return old
 }
 
-func (s *store[F]) get(namespace, name string) *entry[F] {
-	item, _, _ := s.informer.GetIndexer().GetByKey(toolscache.NewObjectName(namespace, name).String())
-	e, _ := item.(*entry[F])
-	return e
+func (s *store[F]) keysOf(facts *F) []indexKey {
+	if facts == nil || s.keys == nil {
+		return nil
+	}
+	return s.keys(facts)
 }
 
-// current is nil unless the store is following the cluster and holds that very object.
-func (s *store[F]) current(namespace string, id ownerref.Identity) *F {
-	if e := s.get(namespace, id.Name); e != nil && e.UID == id.UID && s.connected.Load() {
-		return &e.facts
+func (s *store[F]) get(namespace, name string) *F {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if sh := s.namespaces[namespace]; sh != nil {
+		return sh.byName[name]
 	}
 	return nil
 }
 
-func (s *store[F]) indexed(index, key string) []F {
-	// The only error is an unknown index, and the names are constants.
-	entries, _ := s.informer.GetTypedIndexer().ByTypedIndex(index, key)
-	found := make([]F, len(entries))
-	for i, e := range entries {
-		found[i] = e.facts
+func (s *store[F]) find(namespace string, by index, values ...string) []*F {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var found []*F
+	if sh := s.namespaces[namespace]; sh != nil {
+		for _, value := range values {
+			found = append(found, sh.indexed[indexKey{by, value}]...)
+		}
 	}
 	return found
 }
 
-// onChange calls changed for every entry now held, then for each later change, until ctx ends.
-func (s *store[F]) onChange(ctx context.Context, changed func(*entry[F])) error {
-	registration, err := s.informer.AddTypedEventHandler(toolscache.TypedResourceEventHandlerFuncs[*entry[F]]{
-		AddFunc:    changed,
-		UpdateFunc: func(_, e *entry[F]) { changed(e) },
-		DeleteFunc: func(deleted toolscache.DeletedObject[*entry[F]]) {
-			if deleted.OptionalObj != nil {
-				changed(deleted.OptionalObj)
-			}
-		},
-	})
-	if err != nil {
-		return err
+// in returns a namespace's facts by name.
+func (s *store[F]) in(namespace string) map[string]*F {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if sh := s.namespaces[namespace]; sh != nil {
+		return maps.Clone(sh.byName)
 	}
-	context.AfterFunc(ctx, func() { _ = s.informer.RemoveEventHandler(registration) })
 	return nil
+}
+
+func (s *store[F]) namespaceNames() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.namespaces))
+}
+
+func keysFor(by index, values ...string) []indexKey {
+	keys := make([]indexKey, len(values))
+	for i, value := range values {
+		keys[i] = indexKey{by, value}
+	}
+	return keys
+}
+
+func copies[F fact](facts []*F) []F {
+	out := make([]F, len(facts))
+	for i, f := range facts {
+		out[i] = *f
+	}
+	return out
 }

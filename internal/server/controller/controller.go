@@ -4,7 +4,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	workers = 4
+	// workers are enough to keep an API server busy in a burst of releases.
+	workers = 16
 	// reconcileTimeout keeps a stalled request from holding a worker.
 	reconcileTimeout = 10 * time.Second
 	// Retries stay frequent, since a pending release is racing a TTL.
@@ -30,7 +31,7 @@ const (
 type Cache interface {
 	Usage(types.NamespacedName) (ownerref.Usage, bool)
 	UsageOf(ownerref.Claim) ownerref.Usage
-	OnChange(context.Context, func(ownerref.Usage)) error
+	OnChange(func(ownerref.Usage))
 }
 
 // Live asks the API server. Each result is nil if no object has the identity.
@@ -38,6 +39,7 @@ type Live interface {
 	Claim(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Claim, error)
 	Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error)
 	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
+	WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error)
 }
 
 // Writer patches claims and records Events.
@@ -54,27 +56,23 @@ type Controller struct {
 	log     *zap.Logger
 	metrics metrics
 	due     dueReleases
+	events  *recorder
+	// lost holds the UIDs of the claims that were lately counted as lost.
+	lost *expiring.Expiring
 }
 
 // New makes a controller and registers its metrics.
 func New(cache Cache, live Live, core Writer, log *zap.Logger, registry prometheus.Registerer) *Controller {
-	return &Controller{cache: cache, live: live, core: core, log: log, metrics: newMetrics(registry), due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}}
+	return &Controller{
+		cache: cache, live: live, core: core, log: log, metrics: newMetrics(registry),
+		due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}, events: newRecorder(core, log), lost: expiring.NewExpiring(),
+	}
 }
 
-// Run reviews every tethered claim, then follows changes until ctx ends. The cache must have synced.
-func (c *Controller) Run(ctx context.Context) error {
+// Run reviews every watched claim, then follows changes until ctx ends. The cache must have synced.
+func (c *Controller) Run(ctx context.Context) {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, slowestRetry))
-	defer queue.ShutDown()
-	err := c.cache.OnChange(ctx, func(partial ownerref.Usage) {
-		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
-		c.due.note(key, partial)
-		queue.Add(key)
-	})
-	if err != nil {
-		return fmt.Errorf("follow the cache: %w", err)
-	}
 	context.AfterFunc(ctx, queue.ShutDown)
-
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
@@ -82,8 +80,13 @@ func (c *Controller) Run(ctx context.Context) error {
 			}
 		})
 	}
+	running.Go(func() { c.events.run(ctx) })
+	c.cache.OnChange(func(partial ownerref.Usage) {
+		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
+		c.due.note(key, partial)
+		queue.Add(key)
+	})
 	running.Wait()
-	return nil
 }
 
 func (c *Controller) processNext(ctx context.Context, queue workqueue.TypedRateLimitingInterface[types.NamespacedName]) bool {

@@ -22,6 +22,8 @@ type dueRelease struct {
 
 // note takes a claim with the one object that has changed, which is enough to prove a policy or a failure.
 func (d *dueReleases) note(key types.NamespacedName, partial ownerref.Usage) {
+	// It is too late for a claim that is being deleted, but the loss must still be reported.
+	partial.Claim.Terminating = false
 	switch change := ownerref.Review(partial); change.Release {
 	case ownerref.Kept, ownerref.InvalidPolicy, ownerref.FailedRun:
 		d.mu.Lock()

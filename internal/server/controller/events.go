@@ -2,33 +2,69 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
+// recorder writes Events in the background, so that in a burst they do not hold up the next release.
+// client-go's would merge or drop the Events of a claim that many runs join.
+type recorder struct {
+	client  corev1client.EventsGetter
+	log     *zap.Logger
+	waiting chan *corev1.Event
+}
+
+func newRecorder(client corev1client.EventsGetter, log *zap.Logger) *recorder {
+	const backlog = 10_000
+	return &recorder{client: client, log: log, waiting: make(chan *corev1.Event, backlog)}
+}
+
 // emit only logs a failure: the change is made, and the claim's annotation records it.
-func (c *Controller) emit(ctx context.Context, log *zap.Logger, claim ownerref.Claim, reason, message string) {
+func (r *recorder) emit(claim ownerref.Claim, kind, reason, message string) {
 	now := metav1.Now()
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: install.Name + "-"},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, GenerateName: install.Name + "-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 		Source:         corev1.EventSource{Component: install.Name},
-		Type:           corev1.EventTypeNormal,
+		Type:           kind,
 		Reason:         reason,
 		Message:        message,
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 		Count:          1,
 	}
-	if _, err := c.core.Events(claim.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
-		log.Warn("cannot record an Event", zap.Error(err))
+	select {
+	case r.waiting <- event:
+	default:
+		r.failed(event, errors.New("too many are waiting"))
 	}
+}
+
+func (r *recorder) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-r.waiting:
+			attempt, cancel := context.WithTimeout(ctx, reconcileTimeout)
+			if _, err := r.client.Events(event.Namespace).Create(attempt, event, metav1.CreateOptions{}); err != nil {
+				r.failed(event, err)
+			}
+			cancel()
+		}
+	}
+}
+
+func (r *recorder) failed(event *corev1.Event, err error) {
+	r.log.Warn("cannot record an Event", zap.String("namespace", event.Namespace), zap.String("claim", event.InvolvedObject.Name), zap.Error(err))
 }
 
 func releaseMessage(change ownerref.Change) string {

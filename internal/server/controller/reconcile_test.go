@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,7 +59,7 @@ func (v *view) UsageOf(claim ownerref.Claim) ownerref.Usage {
 	return u
 }
 
-func (*view) OnChange(context.Context, func(ownerref.Usage)) error { return nil }
+func (*view) OnChange(func(ownerref.Usage)) {}
 
 func (v *view) note(request string) { *v.requests = append(*v.requests, request) }
 
@@ -75,6 +76,11 @@ func (v *view) Pod(context.Context, string, ownerref.Identity) (*ownerref.Pod, e
 func (v *view) Workflow(_ context.Context, _ string, id ownerref.Identity) (*ownerref.Workflow, error) {
 	v.note("get " + id.Name)
 	return v.usage.Workflows[id.UID], nil
+}
+
+func (v *view) WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error) {
+	wf, err := v.Workflow(ctx, namespace, id)
+	return wf != nil, err
 }
 
 // api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
@@ -106,11 +112,12 @@ func TestReconcile(t *testing.T) {
 		// both applies to the cache and the cluster, and the next two to one each. seen is what an earlier event showed.
 		both, cached, live, seen change
 		want                     []string
+		lost                     float64
 	}{
 		"nothing to do, nothing is asked":    {},
 		"keep needs no read":                 {both: sayKeep, want: []string{"patch to 0 owners kept"}},
 		"keep was seen, and its run is gone": {both: lose(owner), seen: sayKeep, want: []string{"patch to 0 owners kept"}},
-		"keep was seen on an older namesake": {seen: func(u *ownerref.Usage) { sayKeep(u); u.Claim.UID = "older" }},
+		"keep was seen on an older namesake": {seen: func(u *ownerref.Usage) { sayKeep(u); u.Claim.UID = "older" }, lost: 1},
 		"a new owner is read":                {both: share, want: []string{"get other", "patch to 2 owners"}},
 		"an outliving pod is read":           {both: finish, want: []string{"get pod", "patch to 0 owners outlived-run"}},
 		"stale: the new owner is gone":       {both: share, live: lose(other), want: []string{"get other"}},
@@ -119,8 +126,11 @@ func TestReconcile(t *testing.T) {
 		"stale: the pod's run is only new": {
 			both: func(u *ownerref.Usage) { finish(u); share(u) }, cached: lose(other), want: []string{"get other", "patch to 2 owners"},
 		},
-		"stale: the claim was edited": {both: sayKeep, live: edit, want: []string{"get claim", "patch to 0 owners kept"}},
-		"stale: a person released it": {both: share, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get other", "get claim"}},
+		"stale: the claim was edited":       {both: sayKeep, live: edit, want: []string{"get claim", "patch to 0 owners kept"}},
+		"stale: the collector came first":   {both: sayKeep, live: func(u *ownerref.Usage) { edit(u); u.Claim.Terminating = true }, want: []string{"get claim"}, lost: 1},
+		"stale: another replica came first": {both: sayKeep, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get claim"}},
+		"the cache holds part of the claim": {both: sayKeep, cached: func(u *ownerref.Usage) { u.Claim.ResourceVersion = "" }, want: []string{"get claim", "patch to 0 owners kept"}},
+		"stale: a person released it":       {both: share, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get other", "get claim"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var requests []string
@@ -138,6 +148,9 @@ func TestReconcile(t *testing.T) {
 			c.due.note(claimKey, build(row.seen).usage)
 			if err := c.reconcile(t.Context(), claimKey); err != nil {
 				t.Fatal(err)
+			}
+			if got := testutil.ToFloat64(c.metrics.lost); got != row.lost {
+				t.Errorf("counted %v lost claims", got)
 			}
 			if diff := cmp.Diff(row.want, requests); diff != "" || len(c.due.byClaim) > 0 {
 				t.Errorf("%d releases are still due; requests (-want +got):\n%s", len(c.due.byClaim), diff)

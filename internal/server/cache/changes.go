@@ -1,0 +1,100 @@
+package cache
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// OnChange reports every watched claim once, then again whenever something that bears on it changes.
+//
+// The Usage holds only the claim and the object that changed, as it was then. By now that object may be gone.
+// A claim that has just been deleted is reported once more, as Terminating, with the last state of its Workflow.
+func (c *Cache) OnChange(listener func(ownerref.Usage)) {
+	c.listener.Store(&listener)
+	for _, namespace := range c.claims.store.namespaceNames() {
+		c.report(c.named(namespace, ownerref.OtherPlaceholder), nil)
+	}
+}
+
+// named looks up the watched claims among names. OtherPlaceholder stands for all.
+func (c *Cache) named(namespace string, names ...string) []*ownerref.Claim {
+	var claims []*ownerref.Claim
+	if slices.Contains(names, ownerref.OtherPlaceholder) {
+		claims = slices.Collect(maps.Values(c.claims.store.in(namespace)))
+	} else {
+		for _, name := range names {
+			claims = append(claims, c.claims.store.get(namespace, name))
+		}
+	}
+	return slices.DeleteFunc(claims, func(claim *ownerref.Claim) bool { return claim == nil || !claim.Watched() })
+}
+
+func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
+	listener := c.listener.Load()
+	if listener == nil {
+		return
+	}
+	for _, claim := range claims {
+		u := c.alone(*claim)
+		if add != nil {
+			add(&u)
+		}
+		(*listener)(u)
+	}
+}
+
+// worthReporting skips the many updates, of a status for instance, that change no fact.
+func worthReporting[F fact](c *Cache, before, now *F, gone bool) bool {
+	return c.listener.Load() != nil && (gone || !reflect.DeepEqual(before, now))
+}
+
+func (c *Cache) namespaceChanged(_, name string, before, now *ownerref.Namespace, gone bool) {
+	if worthReporting(c, before, now, gone) {
+		c.report(c.named(name, ownerref.OtherPlaceholder), nil)
+	}
+}
+
+func (c *Cache) claimChanged(namespace, name string, before, now *ownerref.Claim, gone bool) {
+	// The Workflow's last change, which may have been keep, can reach us after the deletion that followed it.
+	const remembered = time.Minute
+	if before != nil && !before.Terminating && now != nil && (gone || now.Terminating) && len(now.Tethers()) > 0 {
+		last := *now
+		last.Terminating = true
+		c.deleted.put(namespace, string(last.UID), &last)
+		time.AfterFunc(remembered, func() { c.deleted.put(namespace, string(last.UID), nil) })
+	}
+	c.report(c.named(namespace, name), nil)
+}
+
+func (c *Cache) podChanged(namespace, _ string, before, now *ownerref.Pod, gone bool) {
+	if now != nil && worthReporting(c, before, now, gone) {
+		c.report(c.named(namespace, now.Claims...), func(u *ownerref.Usage) { u.Pods = []ownerref.Pod{*now} })
+	}
+}
+
+func (c *Cache) workflowChanged(namespace, _ string, before, now *ownerref.Workflow, gone bool) {
+	if now == nil || !worthReporting(c, before, now, gone) {
+		return
+	}
+	var names []string
+	for _, claim := range c.claims.store.find(namespace, byRun, string(now.UID)) {
+		names = append(names, claim.Name)
+	}
+	for _, key := range workflowKeys(now) {
+		names = append(names, key.value)
+	}
+	// A pod can reach us before its Workflow does.
+	for _, pod := range c.pods.store.find(namespace, byRun, string(now.UID)) {
+		names = append(names, pod.Claims...)
+	}
+	slices.Sort(names)
+	claims := c.named(namespace, slices.Compact(names)...)
+	if gone {
+		claims = append(claims, c.deleted.find(namespace, byRun, string(now.UID))...)
+	}
+	c.report(claims, func(u *ownerref.Usage) { u.Workflows[now.UID] = now })
+}

@@ -1,0 +1,113 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// builtIn watches in protobuf, which is quicker, and lists in JSON, which can be read an object at a time.
+func builtIn[O any, P interface {
+	*O
+	metav1.Object
+}](client rest.Interface, resource string) source {
+	return source{
+		resource: resource,
+		list: func(ctx context.Context, visit func(metav1.Object)) (string, error) {
+			return stream.List(ctx, client, resource, "", metav1.ListOptions{}, stream.Into(func(object *O) { visit(P(object)) }))
+		},
+		watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			opts.Watch = true
+			return stream.Request(client, resource, "", opts).Watch(ctx)
+		},
+	}
+}
+
+func workflowSource(client argo.Workflows) source {
+	return source{resource: "workflows", watch: client.Watch, list: func(ctx context.Context, visit func(metav1.Object)) (string, error) {
+		return client.List(ctx, "", func(wf *argo.Workflow) { visit(wf) })
+	}}
+}
+
+func extractNamespace(object metav1.Object) (*ownerref.Namespace, string) {
+	return new(facts.Namespace(object.(*corev1.Namespace))), ""
+}
+
+// maxOwnerBytes is room for 250 owners with long names.
+const maxOwnerBytes = 96 << 10
+
+// extractClaim keeps the claims that the controller looks after, or just did, and those that may have been missed.
+func extractClaim(object metav1.Object) (*ownerref.Claim, string) {
+	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
+	if !claim.Watched() && !claim.Undecided() && len(claim.Tethers()) == 0 {
+		return nil, ""
+	}
+	size := 0
+	for _, ref := range claim.Owners {
+		size += 64 + ref.Size()
+	}
+	if size <= maxOwnerBytes {
+		return &claim, claim.Excess
+	}
+	// Without a resourceVersion, the controller reads the whole claim before it decides anything.
+	size, claim.ResourceVersion = 0, ""
+	claim.Owners = slices.Clone(slices.DeleteFunc(claim.Owners, func(ref metav1.OwnerReference) bool {
+		if !claim.IsOurs(ref) || size+ref.Size() > maxOwnerBytes {
+			return true
+		}
+		size += 64 + ref.Size()
+		return false
+	}))
+	return &claim, fmt.Sprintf("%d KiB of owner references", maxOwnerBytes>>10)
+}
+
+func claimKeys(claim *ownerref.Claim) (keys []indexKey) {
+	for _, run := range (ownerref.Usage{Claim: *claim}).Related() {
+		keys = append(keys, indexKey{byRun, string(run.UID)})
+	}
+	return keys
+}
+
+// extractPod keeps the pods that mount a claim or set out to make one. Admission reads any other live.
+func extractPod(object metav1.Object) (*ownerref.Pod, string) {
+	pod := facts.Pod(object.(*corev1.Pod))
+	if len(pod.Claims) == 0 && len(pod.Asks) == 0 && (pod.Step == nil || !pod.Step.Driver) {
+		return nil, ""
+	}
+	return &pod, pod.Excess
+}
+
+func podKeys(pod *ownerref.Pod) []indexKey {
+	keys := append(keysFor(byClaim, pod.Claims...), keysFor(byAsk, live.AskedFor(*pod)...)...)
+	if len(pod.Claims) > 0 && pod.Workflow.Known() {
+		keys = append(keys, indexKey{byRun, string(pod.Workflow.UID)})
+	}
+	return keys
+}
+
+// extractWorkflow keeps them all, since nothing in a Workflow shows whether it owns a claim.
+func extractWorkflow(object metav1.Object) (*ownerref.Workflow, string) {
+	wf := facts.Workflow(object.(*argo.Workflow))
+	return &wf, wf.Excess
+}
+
+func workflowKeys(wf *ownerref.Workflow) (keys []indexKey) {
+	for _, mark := range wf.Marks {
+		// A mark with an unknown part counts only for the run's own claims, which are found by the run.
+		if mark.Claim != ownerref.OtherPlaceholder {
+			keys = append(keys, indexKey{byClaim, mark.Claim})
+		}
+	}
+	return keys
+}
