@@ -21,7 +21,7 @@ tests:
         eval_time: 60m
         exp_alerts: *PvcTetherNoReadyReplica
 
-  # A short gap between leaders, then a long one.
+  # A short gap without a controller, then a long one.
   - interval: 1m
     input_series:
       - series: 'pvc_tether_leader'
@@ -33,7 +33,37 @@ tests:
         exp_alerts: &PvcTetherNotReleasing
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: The controller has no leader or cannot patch claims, so wanted ones may be deleted. Read the server's log.
+              summary: No replica runs the controller, or it cannot patch claims, so wanted ones may be deleted. Read the server's log.
+
+  # One replica's watch breaks for a moment, and later for good.
+  - interval: 1m
+    input_series:
+      - series: 'pvc_tether_caches_fresh{pod="a"}'
+        values: 1 0 1+0x8 0+0x9
+      - series: 'pvc_tether_caches_fresh{pod="b"}'
+        values: 1+0x20
+    alert_rule_test:
+      - {alertname: PvcTetherCachesStale, eval_time: 3m}
+      - alertname: PvcTetherCachesStale
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A replica cannot follow the cluster, so it misses keep and new claims may leak. Check its link to the API server.
+
+  - interval: 1m
+    input_series:
+      - series: 'pvc_tether_lost_claims_total'
+        values: 0+0x9 1+0x50
+    alert_rule_test:
+      - {alertname: PvcTetherClaimsLost, eval_time: 5m}
+      - alertname: PvcTetherClaimsLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A claim was deleted although it should have been released. The server's log names it.
+      - {alertname: PvcTetherClaimsLost, eval_time: 55m}
 
   # One failed patch, then failures that go on.
   - interval: 1m

@@ -44,6 +44,6 @@ func BenchmarkBadClients(b *testing.B) {
 			return err
 		})
 		harness.Must(b, replica.Exited())
-		report(b, kind.name, map[string]float64{"longest-s": quantile(lasted, 1).Seconds(), "peak-MiB": residentMiB(b, replica, "VmHWM")})
+		report(b, kind.name, map[string]float64{"longest-s": quantile(lasted, 1).Seconds(), "peak-MiB": residentMiB(b, replica.PID(), "VmHWM")})
 	}
 }

@@ -15,7 +15,7 @@ import (
 func BenchmarkReaction(b *testing.B) {
 	c := harness.Start(b, sandbox.Options{NoArgoController: true})
 	harness.Must(b, c.Install(b.Context()))
-	_, err := c.Leader(b.Context())
+	_, err := c.Controller(b.Context())
 	harness.Must(b, err)
 	tn := harness.NewTenant(b, c, "enforce")
 	tn.Annotate(tn.Namespace(), fixture.OnFailure, "keep")

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
-	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
 
 const podsPerRun = 4
@@ -65,17 +63,20 @@ func addRun(tn *harness.Tenant, n int) error {
 	return err
 }
 
-// residentMiB reads VmRSS, or its peak VmHWM, from Linux's /proc.
-func residentMiB(b *testing.B, replica *node.Replica, field string) float64 {
+// residentMiB reads VmRSS, or its peak VmHWM, from Linux's /proc. It is 0 for a process that has ended.
+func residentMiB(b *testing.B, pid int, field string) float64 {
 	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", replica.PID()))
-	harness.Must(b, err)
-	kib, err := strconv.ParseFloat(regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, line, found := strings.Cut(string(status), field+":")
+	if !found {
+		return 0
+	}
+	kib, err := strconv.ParseFloat(strings.Fields(line)[0], 64)
 	harness.Must(b, err)
 	return kib / 1024
 }
 
-// BenchmarkScale starts a fresh replica on an ever fuller cluster, and follows it until it leads and has reviewed every claim.
+// BenchmarkScale starts a fresh replica on an ever fuller cluster, and follows it until it has reviewed every claim.
 func BenchmarkScale(b *testing.B) {
 	c := harness.Start(b, sandbox.Options{NoArgoController: true})
 	harness.Must(b, c.Install(b.Context()))
@@ -92,9 +93,9 @@ func BenchmarkScale(b *testing.B) {
 		start := time.Now()
 		harness.Must(b, c.Scale(b.Context(), 1))
 		ready := time.Since(start)
-		replica, err := c.Leader(b.Context())
+		replica, err := c.Controller(b.Context())
 		harness.Must(b, err)
-		leading := time.Since(start)
+		synced := time.Since(start)
 		// The queue is first in, first out, so this release comes after the first pass.
 		_, claim := tenants[0].Run()
 		tenants[0].Annotate(claim, fixture.Policy, "keep")
@@ -102,10 +103,11 @@ func BenchmarkScale(b *testing.B) {
 
 		cpu := harness.Metric(b, c, "process_cpu_seconds_total")
 		report(b, fmt.Sprintf("pods=%d,workflows=%d,claims=%[2]d", runs*podsPerRun, runs), map[string]float64{
-			"ready-s": ready.Seconds(), "leading-s": leading.Seconds(), "cpu-s": cpu,
-			"resident-MiB": residentMiB(b, replica, "VmRSS"), "peak-MiB": residentMiB(b, replica, "VmHWM"),
+			"ready-s": ready.Seconds(), "synced-s": synced.Seconds(), "cpu-s": cpu,
+			"resident-MiB": residentMiB(b, replica.PID(), "VmRSS"), "peak-MiB": residentMiB(b, replica.PID(), "VmHWM"),
 		})
 	}
+	reportGaps(b, tenants[0])
 }
 
 // BenchmarkStatus times "kubectl tether status -A" over 10,000 claims, of which 500 have a live run as above.

@@ -24,7 +24,7 @@ func TestOurAccountOnClaims(t *testing.T) {
 	sharedRun, shared := tn.Run()
 	tn.Await(shared.Name, "tethered", sharedRun, join(tn, shared.Name))
 	unowned, disowned, theirs := fixture.Claim("unowned"), fixture.Claim("disowned"), fixture.Claim("theirs")
-	unowned.Annotations["note"], disowned.Annotations[fixture.Reason] = "mine", "tethered"
+	unowned.Annotations[fixture.Policy], disowned.Annotations[fixture.Reason] = "keep", "tethered"
 	unowned.Spec.StorageClassName = new("")
 	theirs.OwnerReferences = append(theirs.OwnerReferences, fixture.OwnerOf(wf))
 	harness.Create(tn, unowned)
@@ -35,21 +35,22 @@ func TestOurAccountOnClaims(t *testing.T) {
 	ref := func(wf *wfv1.Workflow) string { return wfv1.MustMarshallJSON(fixture.OwnerOf(wf)) }
 	const onlyOurs, onlyBeside, allAtOnce = "may change only", "may add only", "may remove only"
 	for name, row := range map[string]struct{ claim, patch, refusal string }{
-		"release":                {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
-		"add a co-owner":         {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
-		"first owner":            {"unowned", owners(ref(wf)), onlyBeside},
-		"first owner again":      {"disowned", owners(ref(wf)), onlyBeside},
-		"swap the owner":         {tethered.Name, owners(ref(other)), onlyBeside},
-		"add another kind":       {tethered.Name, owners(ref(wf) + `,{"apiVersion":"v1","kind":"ConfigMap","name":"x","uid":"1"}`), onlyBeside},
-		"remove one of two":      {shared.Name, owners(ref(sharedRun)), allAtOnce},
-		"remove someone else's":  {"theirs", owners(""), allAtOnce},
-		"claim someone else's":   {"theirs", `{"metadata":{"annotations":{"pvc-tether/reason":"tethered"}}}`, "may not mark"},
-		"set a policy":           {tethered.Name, `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
-		"change an annotation":   {"unowned", `{"metadata":{"annotations":{"note":"ours"}}}`, onlyOurs},
-		"remove an annotation":   {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
-		"set a label":            {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, onlyOurs},
-		"strip the protection":   {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
-		"bind to another volume": {"unowned", `{"spec":{"volumeName":"pv"}}`, onlyOurs},
+		"release":                 {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
+		"add a co-owner":          {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
+		"first owner":             {"unowned", owners(ref(wf)), onlyBeside},
+		"first owner again":       {"disowned", owners(ref(wf)), onlyBeside},
+		"swap the owner":          {tethered.Name, owners(ref(other)), onlyBeside},
+		"add another kind":        {tethered.Name, owners(ref(wf) + `,{"apiVersion":"v1","kind":"ConfigMap","name":"x","uid":"1"}`), onlyBeside},
+		"remove one of two":       {shared.Name, owners(ref(sharedRun)), allAtOnce},
+		"remove someone else's":   {"theirs", owners(""), allAtOnce},
+		"claim someone else's":    {"theirs", `{"metadata":{"annotations":{"pvc-tether/reason":"tethered"}}}`, "may not mark"},
+		"set a policy":            {tethered.Name, `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"change a setting":        {"unowned", `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"remove a setting":        {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
+		"set a policy as a label": {tethered.Name, `{"metadata":{"labels":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"set another's label":     {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, ""},
+		"strip the protection":    {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
+		"bind to another volume":  {"unowned", `{"spec":{"volumeName":"pv"}}`, onlyOurs},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := asServer(t, "patch", "-n", tn.Name, "pvc", row.claim, "--type=merge", "-p", row.patch)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -39,22 +38,21 @@ func TestAPIFailsUs_ClaimPassesAsLookupFailed(t *testing.T) {
 	harness.Must(t, harness.Check(claim, "tethered", wf))
 }
 
-func TestCachesAreColdAndNoOneLeads_AdmissionWorks(t *testing.T) {
+func TestCachesAreColdAndNoOtherReplicaIsReady_AdmissionWorks(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, sandbox.Options{NoArgoController: true, Faulty: true})
 	// Only the informers ask for the pods of all namespaces.
 	c.Faults.Set(sandbox.Fault{Delay: time.Hour, Only: "/api/v1/pods"})
-	harness.Must(t, c.Install(t.Context()))
+	harness.Kubectl(t, c, "apply", "-k", "deploy")
+	harness.Eventually(t, func() error { return c.Canary(t.Context()) })
 
 	tn := harness.NewTenant(t, c, "enforce")
 	for range 8 {
 		wf, claim := tn.Run()
 		harness.Must(t, harness.Check(claim, "tethered", wf))
 	}
-	for _, metric := range []string{"pvc_tether_caches_synced", "pvc_tether_leader"} {
-		if got := harness.Metric(t, c, metric); got != 0 {
-			t.Errorf("%s is %v, so the test proved nothing", metric, got)
-		}
+	if strings.Contains(harness.Logs(t, c), "caches synced") {
+		t.Error("the caches have synced, so the test proved nothing")
 	}
 }
 
@@ -68,12 +66,7 @@ func TestWorkflowCRDComesLate_ServerWaitsAndSaysSo(t *testing.T) {
 	pod := fixture.VolumePod(&wfv1.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "run", UID: uuid.NewUUID()}}, "data-")
 	pod.OwnerReferences[0].BlockOwnerDeletion = nil
 	harness.Must(t, harness.Check(tn.CreateAs(harness.Create(tn, pod), fixture.Claim("data-")), "lookup-failed"))
-	harness.Eventually(t, func() error {
-		if !strings.Contains(harness.Logs(t, c), "waiting for the Workflow CRD") {
-			return errors.New("the server has not said what it waits for")
-		}
-		return nil
-	})
+	awaitLog(tn, `"waiting for a CRD that is not installed","resource":"workflows"`)
 	wantContains(t, harness.Logs(t, c), `read Workflow \"run\": the Argo Workflow CRD`)
 
 	harness.Must(t, c.InstallCRDs(c.Tools.ArgoCRDs))

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -17,11 +18,9 @@ import (
 // soleReplica starts a cluster with one replica, so that a test knows whose caches it has seen at work.
 func soleReplica(t *testing.T) *harness.Tenant {
 	t.Helper()
-	t.Parallel()
-	c := harness.Start(t, sandbox.Options{NoArgoController: true, Faulty: true})
-	harness.Must(t, c.Install(t.Context()))
-	harness.Must(t, c.Scale(t.Context(), 1))
-	return harness.NewTenant(t, c, "enforce")
+	tn := ownCluster(t)
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 1))
+	return tn
 }
 
 // freeze stalls the informers whose URL holds path, and waits until one has asked again.
@@ -75,7 +74,7 @@ func TestRunSaysKeepAndIsDeletedBeforeTheControllerActs_ItsLastStateCounts(t *te
 	wf, claim := tn.Run()
 	// A second owner keeps the garbage collector off, so that only the controller's memory is tested.
 	tn.Await(claim.Name, "tethered", wf, join(tn, claim.Name))
-	tn.Cluster.Faults.Refuse("/persistentvolumeclaims/" + claim.Name)
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/persistentvolumeclaims/" + claim.Name})
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Collect(wf)
 	harness.Eventually(t, func() error {

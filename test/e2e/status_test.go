@@ -140,10 +140,10 @@ func TestStatus_NamesFeedKubectlDelete(t *testing.T) {
 func TestTenantForgesTerminalCodes_TheyAreEscaped(t *testing.T) {
 	tn := parallelTenant(t, "")
 	claim := fixture.Claim("data")
-	claim.Annotations[fixture.Reason], claim.Annotations[fixture.Creator] = "\x1b[2Jx\ty", "a\nb\x1b]0;/uid"
+	claim.Annotations[fixture.Reason], claim.Annotations[fixture.Creator] = "\x1b[2Jx\ty\x7f\u009b\uffff", "a\nb\x1b]0;/uid"
 	harness.Create(tn, claim)
-	for _, out := range []string{tn.Kubectl("tether", "status"), tn.Kubectl("tether", "explain", "data"), tn.Kubectl("tether", "status", "-o", "yaml")} {
-		if strings.ContainsAny(out, "\x1b\t") || !strings.Contains(out, `[2Jx\ty`) {
+	for _, out := range []string{tn.Kubectl("tether", "status"), tn.Kubectl("tether", "explain", "data"), tn.Kubectl("tether", "status", "-o", "yaml"), tn.Kubectl("tether", "explain", "data", "-o", "json")} {
+		if strings.ContainsAny(out, "\x1b\t\x7f\u009b") || !strings.Contains(out, `[2Jx\ty`) {
 			t.Errorf("want the text escaped, got %q", out)
 		}
 	}

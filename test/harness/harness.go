@@ -91,6 +91,17 @@ func Metric(tb testing.TB, c *sandbox.Cluster, name string, labels ...model.Labe
 	return total
 }
 
+// AwaitMetric waits until a metric adds up to a value over the running replicas.
+func AwaitMetric(tb testing.TB, c *sandbox.Cluster, name string, want float64) {
+	tb.Helper()
+	Eventually(tb, func() error {
+		if got := Metric(tb, c, name); got != want {
+			return fmt.Errorf("%s adds up to %v over the replicas, want %v", name, got, want)
+		}
+		return nil
+	})
+}
+
 // Logs joins what the running replicas have logged.
 func Logs(tb testing.TB, c *sandbox.Cluster) string {
 	tb.Helper()

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 )
 
@@ -22,6 +23,8 @@ type Fault struct {
 	// Delay holds each request back; Status answers it with that error.
 	Delay  time.Duration
 	Status int
+	// Silent stops all traffic, on the open watches too, and breaks no connection.
+	Silent bool
 	// Only limits the fault to requests whose URL holds this.
 	Only string
 }
@@ -49,12 +52,33 @@ func (f *Faults) Set(fault Fault) {
 	}
 }
 
-// Refuse fails the requests whose URL holds part, and leaves the open watches alone.
-func (f *Faults) Refuse(part string) {
+// SetQuietly starts a fault, and leaves the open watches open.
+func (f *Faults) SetQuietly(fault Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fault = Fault{Status: http.StatusInternalServerError, Only: part}
+	f.fault = fault
 	f.hits.Store(0)
+}
+
+// muted holds back whatever would be sent while the link is silent.
+type muted struct {
+	http.ResponseWriter
+	wait func()
+}
+
+func (m muted) Write(data []byte) (int, error) {
+	m.wait()
+	return m.ResponseWriter.Write(data)
+}
+
+func (m muted) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+
+func (f *Faults) awaitSound(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return !f.fault.Silent, nil
+	})
 }
 
 // Hits counts the requests that have met the current fault.
@@ -77,8 +101,8 @@ func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(fault.Delay):
 	case <-ctx.Done():
 	}
-	if fault.Status == 0 {
-		f.next.ServeHTTP(w, r.WithContext(ctx))
+	if f.awaitSound(ctx); fault.Status == 0 {
+		f.next.ServeHTTP(muted{w, func() { f.awaitSound(ctx) }}, r.WithContext(ctx))
 		return
 	}
 	if fault.Status == http.StatusTooManyRequests {

@@ -15,18 +15,18 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
 
-// Leader waits until a replica runs the controller.
-func (c *Cluster) Leader(ctx context.Context) (*node.Replica, error) {
-	var leader *node.Replica
+// Controller waits until a replica has filled its caches and runs the controller.
+func (c *Cluster) Controller(ctx context.Context) (*node.Replica, error) {
+	var replica *node.Replica
 	err := Until(ctx, func() error {
-		for _, leader = range c.Node.Replicas() {
-			if value, err := Metric(ctx, leader, "pvc_tether_leader"); err == nil && value == 1 && leader.Ready() {
+		for _, replica = range c.Node.Replicas() {
+			if value, err := Metric(ctx, replica, "pvc_tether_leader"); err == nil && value == 1 && replica.Ready() {
 				return nil
 			}
 		}
-		return errors.New("no replica leads")
+		return errors.New("no replica runs the controller")
 	})
-	return leader, err
+	return replica, err
 }
 
 // Scrape returns a replica's /metrics.

@@ -24,7 +24,7 @@ type fault struct {
 func faults() []fault {
 	return []fault{
 		{"rolling restart", nothing, func(t *testing.T, _ *traffic) { inSystem(t, "rollout", "restart", "deployment/pvc-tether") }},
-		{"leader change", nothing, changeLeader},
+		{"one replica deleted", nothing, func(t *testing.T, _ *traffic) { inSystem(t, "delete", "pod", cluster.Node.Replicas()[0].Pod.Name) }},
 		{"finalizer rule revoked", revocation, revoke},
 		{"CA Secret deleted", nothing, healing(true, func(t *testing.T) { inSystem(t, "delete", "secret/pvc-tether-ca") })},
 		{"CA Secret corrupt", nothing, healing(true, func(t *testing.T) {
@@ -36,6 +36,7 @@ func faults() []fault {
 		{"SIGKILL of one", misses, kill(1)},
 		{"SIGKILL of both", misses, kill(2)},
 		{"API server restart", outage, restartAPIServer},
+		{"link goes silent", misses, silence},
 		{"API slow", misses, mistreat(sandbox.Fault{Delay: 10 * time.Second})},
 		{"API answers 429", misses, mistreat(sandbox.Fault{Status: http.StatusTooManyRequests})},
 		{"API answers 500", misses, mistreat(sandbox.Fault{Status: http.StatusInternalServerError})},
@@ -47,12 +48,12 @@ func inSystem(t *testing.T, args ...string) {
 	harness.Kubectl(t, cluster, append(args, "-n", "pvc-tether-system")...)
 }
 
-func changeLeader(t *testing.T, _ *traffic) {
-	old, err := cluster.Leader(t.Context())
-	harness.Must(t, err)
-	inSystem(t, "delete", "pod", old.Pod.Name)
-	_, err = cluster.Leader(t.Context())
-	harness.Must(t, err)
+func silence(t *testing.T, tr *traffic) {
+	cluster.Faults.SetQuietly(sandbox.Fault{Silent: true})
+	harness.AwaitMetric(t, cluster, "pvc_tether_caches_fresh", 0)
+	awaitMore(t, tr, workers)
+	cluster.Faults.Set(sandbox.Fault{})
+	harness.AwaitMetric(t, cluster, "pvc_tether_caches_fresh", 2)
 }
 
 func revoke(t *testing.T, tr *traffic) {

@@ -124,7 +124,8 @@ func recoverMissed(t *testing.T, records []record, missed map[client.ObjectKey]b
 	if diff := cmp.Diff(missed, shown); diff != "" {
 		t.Errorf("missed claims in status (-want +got):\n%s", diff)
 	}
-	awaitGauge(t, len(missed))
+	// Each of the two replicas reports the whole count.
+	harness.AwaitMetric(t, cluster, "pvc_tether_missed_claims", float64(2*len(missed)))
 
 	harness.Kubectl(t, cluster, "tether", "adopt", "--all", "-A", "--yes")
 	claims := allClaims(t)
@@ -133,17 +134,7 @@ func recoverMissed(t *testing.T, records []record, missed map[client.ObjectKey]b
 			harness.Must(t, harness.Check(claims[r.key], "tethered", r.owners...))
 		}
 	}
-	awaitGauge(t, 0)
-}
-
-func awaitGauge(t *testing.T, want int) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if got := harness.Metric(t, cluster, "pvc_tether_missed_claims"); got != float64(2*want) {
-			return fmt.Errorf("the two replicas count %v missed claims together, want %d each", got, want)
-		}
-		return nil
-	})
+	harness.AwaitMetric(t, cluster, "pvc_tether_missed_claims", 0)
 }
 
 // checkCollection deletes every Workflow. Exactly the wanted claims must remain.
