@@ -6,12 +6,14 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/version"
@@ -55,6 +57,7 @@ func (a *app) connect() (client.Client, error) {
 	if c.Kube, err = kubernetes.NewForConfig(config); err != nil {
 		return c, err
 	}
+	c.Pods = live.BuiltIn[corev1.Pod](c.Kube.CoreV1().RESTClient(), "pods")
 	c.Workflows, err = argo.NewClient(config)
 	return c, err
 }

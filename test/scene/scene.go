@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
 
@@ -103,4 +105,17 @@ func (s *Scene) Fake() (*fake.Clientset, Workflows) {
 		objects = append(objects, s.Step)
 	}
 	return split(objects...)
+}
+
+// Client is the plugin's view of the scene.
+func (s *Scene) Client() client.Client {
+	kube, workflows := s.Fake()
+	pods := live.Source{Resource: "pods", List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
+		list, err := kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		for i := range list.Items {
+			visit(&list.Items[i])
+		}
+		return "", err
+	}}
+	return client.Client{Kube: kube, Workflows: workflows, Pods: pods}
 }

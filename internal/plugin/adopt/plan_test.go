@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
@@ -47,8 +46,7 @@ func TestMake(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
 			row.change(s)
-			kube, workflows := s.Fake()
-			inv, err := inventory.Load(t.Context(), client.Client{Kube: kube, Workflows: workflows}, "team")
+			inv, err := inventory.Load(t.Context(), s.Client(), "team")
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 )
 
@@ -21,7 +22,9 @@ import (
 type Client struct {
 	Kube      kubernetes.Interface
 	Workflows argo.Workflows
-	Progress  *display.Progress
+	// Pods are streamed, as a page of them can take hundreds of megabytes.
+	Pods     live.Source
+	Progress *display.Progress
 }
 
 // Each visits every item of a list. O is the type of L's items.
@@ -70,11 +73,17 @@ func (c Client) Namespaces(ctx context.Context, namespace string) ([]*corev1.Nam
 	return all, err
 }
 
+// EachOf visits every object of a source.
+func (c Client) EachOf(ctx context.Context, source live.Source, namespace string, visit func(metav1.Object)) error {
+	activity := "Reading " + source.Resource
+	_, err := source.List(ctx, namespace, func(object metav1.Object) {
+		c.Progress.Step(activity)
+		visit(object)
+	})
+	return NamePermission(err, "list", source.Resource)
+}
+
 // EachWorkflow visits every Workflow.
 func (c Client) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
-	_, err := c.Workflows.List(ctx, namespace, func(wf *argo.Workflow) {
-		c.Progress.Step("Reading workflows")
-		visit(wf)
-	})
-	return NamePermission(err, "list", "workflows.argoproj.io")
+	return c.EachOf(ctx, live.Argo(c.Workflows, "workflows.argoproj.io"), namespace, func(object metav1.Object) { visit(object.(*argo.Workflow)) })
 }

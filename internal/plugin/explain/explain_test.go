@@ -9,7 +9,6 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -20,8 +19,7 @@ var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func explanation(t *testing.T, s *scene.Scene) Explanation {
 	t.Helper()
-	kube, workflows := s.Fake()
-	inv, err := inventory.Load(t.Context(), client.Client{Kube: kube, Workflows: workflows}, "team")
+	inv, err := inventory.Load(t.Context(), s.Client(), "team")
 	if err != nil {
 		t.Fatal(err)
 	}

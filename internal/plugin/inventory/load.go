@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -98,12 +99,12 @@ func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, names
 }
 
 func (inv *Inventory) loadPods(ctx context.Context, c client.Client, namespace string) error {
-	return client.Each(ctx, c, "pods", c.Kube.CoreV1().Pods(namespace).List, func(object *corev1.Pod) {
-		s := inv.namespaces[object.Namespace]
+	return c.EachOf(ctx, c.Pods, namespace, func(object metav1.Object) {
+		s := inv.namespaces[object.GetNamespace()]
 		if s == nil {
 			return
 		}
-		pod := facts.Pod(object)
+		pod := facts.Pod(object.(*corev1.Pod))
 		for _, claim := range pod.Claims {
 			s.mounters[claim] = append(s.mounters[claim], pod)
 		}

@@ -47,16 +47,16 @@ func New(reader live.Reader, log *zap.Logger) *Cache {
 	c := &Cache{live: reader, log: log, deleted: store[ownerref.Claim]{keys: claimKeys}}
 	core := reader.Core.RESTClient()
 	c.namespaces = &feed[ownerref.Namespace]{
-		source: builtIn[corev1.Namespace](core, "namespaces"), store: &store[ownerref.Namespace]{}, extract: extractNamespace, changed: c.namespaceChanged, log: log,
+		source: live.BuiltIn[corev1.Namespace](core, "namespaces"), store: &store[ownerref.Namespace]{}, extract: extractNamespace, changed: c.namespaceChanged, log: log,
 	}
 	c.claims = &feed[ownerref.Claim]{
-		source: builtIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"), store: &store[ownerref.Claim]{keys: claimKeys}, extract: extractClaim, changed: c.claimChanged, log: log,
+		source: live.BuiltIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"), store: &store[ownerref.Claim]{keys: claimKeys}, extract: extractClaim, changed: c.claimChanged, log: log,
 	}
 	c.pods = &feed[ownerref.Pod]{
-		source: builtIn[corev1.Pod](core, "pods"), store: &store[ownerref.Pod]{keys: podKeys}, extract: extractPod, changed: c.podChanged, log: log,
+		source: live.BuiltIn[corev1.Pod](core, "pods"), store: &store[ownerref.Pod]{keys: podKeys}, extract: extractPod, changed: c.podChanged, log: log,
 	}
 	c.workflows = &feed[ownerref.Workflow]{
-		source: workflowSource(reader.Workflows), store: &store[ownerref.Workflow]{keys: workflowKeys}, extract: extractWorkflow, changed: c.workflowChanged, log: log,
+		source: live.Argo(reader.Workflows, "workflows"), store: &store[ownerref.Workflow]{keys: workflowKeys}, extract: extractWorkflow, changed: c.workflowChanged, log: log,
 	}
 	c.feeds = []runner{c.namespaces, c.claims, c.pods, c.workflows}
 	return c

@@ -20,20 +20,14 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 )
-
-// source says how to read one kind of object.
-type source struct {
-	resource string
-	list     func(ctx context.Context, visit func(metav1.Object)) (resourceVersion string, err error)
-	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
 
 // feed keeps a store in step with one kind of object. It reduces each object to its facts as it
 // arrives, where an informer would first hold a whole list, and drops those that bear on no claim.
 type feed[F fact] struct {
-	source
-	store *store[F]
+	source live.Source
+	store  *store[F]
 	// extract returns nil for an object that bears on no claim, and names any cap that the object is past.
 	extract func(metav1.Object) (facts *F, excess string)
 	// changed is called after the store has changed. If the object is gone, now is its last state.
@@ -62,13 +56,13 @@ func (f *feed[F]) run(ctx context.Context) {
 	// The default backs off to 30 s, and claims would be unguarded for that long after the API server is back.
 	backoff := &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 2 * time.Second, Steps: math.MaxInt}
 	toolscache.NewReflectorWithOptions(&toolscache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.startWatch},
-		&reduced[F]{}, f, toolscache.ReflectorOptions{Name: f.resource, TypeDescription: f.resource, Backoff: backoff}).RunWithContext(ctx)
+		&reduced[F]{}, f, toolscache.ReflectorOptions{Name: f.source.Resource, TypeDescription: f.source.Resource, Backoff: backoff}).RunWithContext(ctx)
 }
 
 func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
 	r := &reduced[F]{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
 	named := func() *zap.Logger {
-		return f.log.With(zap.String("resource", f.resource), zap.String("namespace", r.Namespace), zap.String("name", r.Name))
+		return f.log.With(zap.String("resource", f.source.Resource), zap.String("namespace", r.Namespace), zap.String("name", r.Name))
 	}
 	// Every restart would meet the same object again, so a bug that it sets off must not end the process.
 	defer func() {
@@ -91,7 +85,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 	all := &metainternal.List{}
 	err := wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (_ bool, err error) {
 		all.Items = nil
-		all.ResourceVersion, err = f.list(ctx, func(object metav1.Object) {
+		all.ResourceVersion, err = f.source.List(ctx, "", func(object metav1.Object) {
 			if r := f.reduce(object); r.facts != nil {
 				all.Items = append(all.Items, r)
 			}
@@ -99,7 +93,9 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 		if !errors.Is(err, argo.ErrNotInstalled) {
 			return true, err
 		}
-		f.notInstalled.Do(func() { f.log.Warn("waiting for a CRD that is not installed", zap.String("resource", f.resource)) })
+		f.notInstalled.Do(func() {
+			f.log.Warn("waiting for a CRD that is not installed", zap.String("resource", f.source.Resource))
+		})
 		f.connected.Store(true)
 		return false, f.Replace(nil, "")
 	})
@@ -107,7 +103,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 }
 
 func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	in, err := f.watch(ctx, opts)
+	in, err := f.source.Watch(ctx, opts)
 	listing := opts.SendInitialEvents != nil
 	f.connected.Store(err == nil && !listing)
 	if err != nil {

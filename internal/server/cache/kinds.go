@@ -1,44 +1,17 @@
 package cache
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
-	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
-
-// builtIn watches in protobuf, which is quicker, and lists in JSON, which can be read an object at a time.
-func builtIn[O any, P interface {
-	*O
-	metav1.Object
-}](client rest.Interface, resource string) source {
-	return source{
-		resource: resource,
-		list: func(ctx context.Context, visit func(metav1.Object)) (string, error) {
-			return stream.List(ctx, client, resource, "", metav1.ListOptions{}, stream.Into(func(object *O) { visit(P(object)) }))
-		},
-		watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			opts.Watch = true
-			return stream.Request(client, resource, "", opts).Watch(ctx)
-		},
-	}
-}
-
-func workflowSource(client argo.Workflows) source {
-	return source{resource: "workflows", watch: client.Watch, list: func(ctx context.Context, visit func(metav1.Object)) (string, error) {
-		return client.List(ctx, "", func(wf *argo.Workflow) { visit(wf) })
-	}}
-}
 
 func extractNamespace(object metav1.Object) (*ownerref.Namespace, string) {
 	return new(facts.Namespace(object.(*corev1.Namespace))), ""

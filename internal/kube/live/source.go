@@ -1,0 +1,44 @@
+package live
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+)
+
+// Source reads one kind of object, one at a time.
+type Source struct {
+	Resource string
+	// List visits the objects of a namespace, or of all if that is empty, and returns the list's resourceVersion.
+	List  func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error)
+	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// BuiltIn watches in protobuf, which is quicker, and lists in JSON, which can be read an object at a time.
+func BuiltIn[O any, P interface {
+	*O
+	metav1.Object
+}](client rest.Interface, resource string) Source {
+	return Source{
+		Resource: resource,
+		List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
+			return stream.List(ctx, client, resource, namespace, metav1.ListOptions{}, stream.Into(func(object *O) { visit(P(object)) }))
+		},
+		Watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			opts.Watch = true
+			return stream.Request(client, resource, "", opts).Watch(ctx)
+		},
+	}
+}
+
+// Argo reads a kind of Argo's.
+func Argo(client argo.Workflows, resource string) Source {
+	return Source{Resource: resource, Watch: client.Watch, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
+		return client.List(ctx, namespace, func(wf *argo.Workflow) { visit(wf) })
+	}}
+}
