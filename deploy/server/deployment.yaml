@@ -62,6 +62,9 @@ spec:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
+            # Most of the heap is long-lived, so the default of 100 would nearly double it.
+            - name: GOGC
+              value: "40"
             # Give up a silent connection to the API server within 10 s. The default is 45 s.
             - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
               value: "4"

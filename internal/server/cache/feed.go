@@ -40,10 +40,16 @@ type feed[F fact] struct {
 	notInstalled sync.Once
 }
 
-// reduced carries an object's facts through the reflector.
+// reduced carries an object's facts through the reflector, which holds a whole list of them. An ObjectMeta would be four times the size.
 type reduced[F fact] struct {
-	metav1.ObjectMeta
-	facts *F
+	types.NamespacedName
+	resourceVersion string
+	annotations     map[string]string
+	facts           *F
+}
+
+func (r *reduced[F]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, ResourceVersion: r.resourceVersion, Annotations: r.annotations}
 }
 
 func (*reduced[F]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -60,7 +66,7 @@ func (f *feed[F]) run(ctx context.Context) {
 }
 
 func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
-	r := &reduced[F]{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	r := &reduced[F]{NamespacedName: types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, resourceVersion: object.GetResourceVersion()}
 	named := func() *zap.Logger {
 		return f.log.With(zap.String("resource", f.source.Resource), zap.String("namespace", r.Namespace), zap.String("name", r.Name))
 	}
@@ -72,7 +78,7 @@ func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
 	}()
 	var excess string
 	if r.facts, excess = f.extract(object); excess != "" {
-		named().Warn("an object is past a limit, so the claims that it may bear on are kept", zap.String("limit", excess))
+		named().Warn("an object is past a limit, so only part of it is read", zap.String("limit", excess))
 	}
 	return r
 }
@@ -143,7 +149,7 @@ func (f *feed[F]) reduceEvent(event watch.Event) (_ watch.Event, wanted bool) {
 	}
 	if event.Type == watch.Bookmark {
 		// An annotation marks the end of a streamed list.
-		event.Object = &reduced[F]{ObjectMeta: metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion(), Annotations: object.GetAnnotations()}}
+		event.Object = &reduced[F]{resourceVersion: object.GetResourceVersion(), annotations: object.GetAnnotations()}
 		return event, true
 	}
 	r := f.reduce(object)
@@ -174,13 +180,13 @@ func (f *feed[F]) Replace(items []any, _ string) error {
 	listed := sets.New[types.NamespacedName]()
 	for _, item := range items {
 		r := item.(*reduced[F])
-		listed.Insert(types.NamespacedName{Namespace: r.Namespace, Name: r.Name})
+		listed.Insert(r.NamespacedName)
 		_ = f.apply(r, false)
 	}
 	for _, namespace := range f.store.namespaceNames() {
 		for name, last := range f.store.in(namespace) {
-			if !listed.Has(types.NamespacedName{Namespace: namespace, Name: name}) {
-				_ = f.apply(&reduced[F]{metav1.ObjectMeta{Namespace: namespace, Name: name}, last}, true)
+			if key := (types.NamespacedName{Namespace: namespace, Name: name}); !listed.Has(key) {
+				_ = f.apply(&reduced[F]{NamespacedName: key, facts: last}, true)
 			}
 		}
 	}
