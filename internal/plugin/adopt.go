@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
@@ -53,8 +54,7 @@ Workflow must still exist. It shows its plan, and asks before it changes anythin
 			if ad.workflow != "" && len(args) == 0 {
 				return errors.New("--workflow needs the claims to be named")
 			}
-			// As "kubectl get -o name" prints it.
-			ad.workflow = strings.TrimPrefix(ad.workflow, "workflow.argoproj.io/")
+			ad.workflow = workflowName(ad.workflow)
 			return ad.run(cmd.Context())
 		},
 	}
@@ -130,7 +130,12 @@ func (ad *adoption) printPlans(plans []adopt.Plan) error {
 		if len(p.Owners) > 0 {
 			action, deleted = "adopt", "with the run"
 		}
-		if expiry := p.Item.Expiry(p.Owners); !expiry.IsZero() {
+		var held time.Duration
+		if p.Terms != nil {
+			held, _ = p.Terms.Retention(p.Item.Claim).After(p.Terms.Succeeded)
+			deleted = duration.HumanDuration(held) + " after the run"
+		}
+		if expiry := p.Item.ExpiryWith(p.Owners, held); !expiry.IsZero() {
 			deleted = explain.AtTheLatest(expiry, time.Now())
 		}
 		table = append(table, []string{p.Item.Claim.Namespace, p.Item.Claim.Name, display.Size(float64(p.Item.Bytes)), action, cmp.Or(ownerNames(p.Owners), "-"), deleted, p.Why})
@@ -147,7 +152,7 @@ func ownerNames(owners []ownerref.Identity) string {
 }
 
 func (ad *adoption) confirm(claims int) bool {
-	_, _ = fmt.Fprintf(ad.ErrOut, "\nAdopt %s? Each will be deleted, with its data, when its run is. [y/N] ", display.Count(claims, "claim"))
+	_, _ = fmt.Fprintf(ad.ErrOut, "\nAdopt %s? Each will be deleted, with its data, as shown above. [y/N] ", display.Count(claims, "claim"))
 	answer, err := bufio.NewReader(ad.In).ReadString('\n')
 	if err != nil {
 		say(ad.ErrOut, "")
@@ -166,7 +171,7 @@ func adoptionJobs(ctx context.Context, c client.Client, accepted, current []adop
 		claim := agreed.Item.Claim
 		jobs = append(jobs, job{types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, func() (string, error) {
 			p := byClaim[claim.UID]
-			if !slices.Equal(p.Owners, agreed.Owners) {
+			if !slices.Equal(p.Owners, agreed.Owners) || !reflect.DeepEqual(p.Terms, agreed.Terms) {
 				return "", errChanged
 			}
 			return "tethered to " + ownerNames(p.Owners), adoptOne(ctx, c, p)
@@ -189,7 +194,7 @@ func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
 	}
 	claim := p.Item.Claim
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		err := claimpatch.Adopt(claim, p.Owners).Apply(ctx, reader.Core)
+		err := claimpatch.Adopt(claim, p.Item.Namespace.Identity, p.Adoption).Apply(ctx, reader.Core)
 		if !apierrors.IsConflict(err) {
 			return patchError(err)
 		}

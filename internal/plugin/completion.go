@@ -17,7 +17,7 @@ func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc)
 
 func (a *app) completeClaims(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if c, namespace, err := a.open(false); err == nil {
-		_ = c.EachClaim(cmd.Context(), namespace, nil, func(claim *corev1.PersistentVolumeClaim) {
+		_ = c.EachClaim(cmd.Context(), namespace, func(claim *corev1.PersistentVolumeClaim) {
 			if !slices.Contains(args, claim.Name) {
 				names = append(names, claim.Name)
 			}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
@@ -20,44 +23,76 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
+type keeper struct {
+	*app
+	selection
+	workflow string
+	// period is the value of --for, and length what it means. Without it, claims are kept for good.
+	period string
+	length time.Duration
+	dryRun bool
+}
+
 func (a *app) keepCommand() *cobra.Command {
-	var s selection
+	k := &keeper{app: a}
 	cmd := &cobra.Command{
-		Use:   "keep CLAIM... | --all",
-		Short: "Stop claims from being deleted with their runs",
-		Long: `Annotate claims with pvc-tether/policy=keep and remove the Workflows that
-own them, in one patch each. It works while the server is down or uninstalled.`,
+		Use:   "keep CLAIM... | --run NAME | --all",
+		Short: "Stop claims from being deleted with their runs, for good or for a time",
+		Long: `Annotate claims with pvc-tether/policy=keep and remove the Workflows and the hold
+that own them. With --for, let a claim outlive its run by that long instead; if the
+run is gone already, the time counts from now. Each claim takes one patch, which works
+while the server is down or uninstalled.`,
 		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch
+  kubectl tether keep -n team-a --run train-x7k2p --for 7d
   kubectl tether keep --all -A    # back out: untether every claim in the cluster`,
 		ValidArgsFunction: a.completeClaims,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := s.parse(args); err != nil {
+			if err := k.validate(args, cmd.Flags().Changed); err != nil {
 				return err
 			}
-			return a.keep(cmd.Context(), s)
+			return k.run(cmd.Context())
 		},
 	}
-	s.addFlags(cmd.Flags())
-	cmd.Flags().BoolVar(&s.all, "all", false, "every tethered claim")
+	k.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&k.all, "all", false, "every tethered or expiring claim")
+	cmd.Flags().StringVar(&k.workflow, "run", "", "every such claim that this Workflow made or owns")
+	cmd.Flags().StringVar(&k.period, "for", "", "keep only for this long after the run is deleted, such as 72h or 7d")
+	cmd.Flags().BoolVar(&k.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	return cmd
 }
 
-func (a *app) keep(ctx context.Context, s selection) error {
-	c, namespace, err := a.open(s.allNamespaces)
+// validate refuses an empty value, so that an unset shell variable does not widen the command.
+func (k *keeper) validate(args []string, given func(flag string) bool) (err error) {
+	if k.period = strings.TrimSpace(k.period); given("for") {
+		if k.length, err = ownerref.ParseDuration(k.period); err != nil {
+			return fmt.Errorf("--for takes a length of time such as 90m, 72h, 7d or 2w: %w", err)
+		}
+	}
+	if k.workflow = workflowName(k.workflow); given("run") {
+		if k.workflow == "" || len(args) > 0 {
+			return errors.New("--run takes a Workflow's name, and no claims beside it")
+		}
+		k.all = true
+	}
+	return k.parse(args)
+}
+
+func (k *keeper) run(ctx context.Context) error {
+	c, namespace, err := k.open(k.allNamespaces)
 	if err != nil {
 		return err
 	}
 	var jobs []job
 	add := func(namespace, name string) {
 		key := types.NamespacedName{Namespace: namespace, Name: name}
-		jobs = append(jobs, job{key, func() (string, error) { return keepOne(ctx, c, key) }})
+		jobs = append(jobs, job{key, func() (string, error) { return k.keepOne(ctx, c, key) }})
 	}
-	for _, name := range s.names {
+	for _, name := range k.names {
 		add(namespace, name)
 	}
-	if len(s.names) == 0 {
-		err := c.EachClaim(ctx, namespace, nil, func(pvc *corev1.PersistentVolumeClaim) {
-			if claim := facts.Claim(pvc); s.matches(pvc.Labels) && wasTethered(claim) && !claim.Terminating {
+	if len(k.names) == 0 {
+		err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
+			if claim := facts.Claim(pvc); k.matches(pvc.Labels) && wasTethered(claim) && !claim.Terminating && k.isOfRun(claim) {
 				add(pvc.Namespace, pvc.Name)
 			}
 		})
@@ -66,26 +101,36 @@ func (a *app) keep(ctx context.Context, s selection) error {
 			return err
 		}
 	}
-	if len(jobs) == 0 && !s.allNamespaces {
-		// A mistyped namespace must not read as "all is safe".
+	if len(jobs) > 0 {
+		return k.runAll(c.Progress, jobs)
+	}
+	// A mistyped name must not read as "all is safe".
+	if k.workflow != "" {
+		return fmt.Errorf("found no tethered or expiring claim of a run named %q; kubectl tether status lists claims and their runs", k.workflow)
+	}
+	if !k.allNamespaces {
 		if _, err := c.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	if len(jobs) == 0 {
-		say(a.ErrOut, "No tethered claims found.")
-	}
-	return a.runAll(c.Progress, jobs)
+	say(k.ErrOut, "No tethered claims found.")
+	return nil
 }
 
 // wasTethered also finds a claim whose reason was lost or edited, so that backing out leaves no reference of ours behind.
 func wasTethered(claim ownerref.Claim) bool {
-	ownedByCreator := slices.ContainsFunc(claim.Owners, func(ref metav1.OwnerReference) bool { return ref.UID == claim.Creator.UID })
-	return len(claim.Tethers()) > 0 || ownedByCreator && claim.Reason != ownerref.AlreadyOwned
+	return slices.ContainsFunc(claim.Owners, func(ref metav1.OwnerReference) bool {
+		return claim.IsOurs(ref) || ref.UID == claim.Creator.UID && claim.Reason != ownerref.AlreadyOwned || ref.Kind == "Namespace" && claim.Terms != nil
+	})
 }
 
-func keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (string, error) {
-	return "kept", retry.RetryOnConflict(retry.DefaultRetry, func() error {
+func (k *keeper) isOfRun(claim ownerref.Claim) bool {
+	return k.workflow == "" || claim.Creator.Name == k.workflow ||
+		slices.ContainsFunc(claim.Tethers(), func(owner ownerref.Identity) bool { return owner.Name == k.workflow })
+}
+
+func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (outcome string, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pvc, err := c.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return noSuchClaim(key.Namespace, key.Name)
@@ -97,13 +142,47 @@ func keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (st
 			return errors.New("it is being deleted already, and that cannot be undone")
 		}
 		patch := claimpatch.Keep(claim)
+		if outcome = "kept"; k.period != "" {
+			if patch, outcome, err = k.hold(ctx, c, claim); err != nil {
+				return err
+			}
+		}
+		if patch.DryRun = k.dryRun; k.dryRun {
+			outcome += " (dry run)"
+		}
 		if err := patch.Apply(ctx, c.Kube.CoreV1()); err != nil {
 			return patchError(err)
 		}
-		if left := patch.Owners(); len(left) > 0 {
+		if left := patch.Owners(); len(left) > 0 && k.period == "" {
 			return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
 				display.Text(left[0].Kind), display.Text(left[0].Name))
 		}
 		return nil
 	})
+	return outcome, err
+}
+
+// hold makes the patch for --for, and says what it does.
+func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim) (claimpatch.Patch, string, error) {
+	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
+		return claimpatch.Patch{}, "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
+	}
+	var namespace ownerref.Identity
+	if !claim.Held() {
+		found, err := c.Namespaces(ctx, claim.Namespace)
+		if err != nil {
+			return claimpatch.Patch{}, "", err
+		}
+		namespace = facts.Namespace(found[0]).Identity
+	}
+	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period+" after its run is deleted"
+	if len(claim.Tethers()) == 0 {
+		// The countdown starts afresh, and is marked as long as any setting asks, so that the server does not lengthen it.
+		claim.Retention.For = k.period
+		settled, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
+		change.Terms.Since, change.Terms.Seconds = time.Now().Unix()+1, int64(settled.Seconds())
+		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.length)
+		outcome = "kept until " + display.Time(change.Expires)
+	}
+	return claimpatch.KeepFor(claim, namespace, k.period, change), outcome, nil
 }

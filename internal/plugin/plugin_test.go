@@ -48,7 +48,7 @@ func TestKeepOne(t *testing.T) {
 			key := types.NamespacedName{Namespace: "team", Name: s.Claim.Name}
 			row.change(s)
 			kube, _ := s.Fake()
-			outcome, err := keepOne(t.Context(), client.Client{Kube: kube}, key)
+			outcome, err := new(keeper).keepOne(t.Context(), client.Client{Kube: kube}, key)
 			if got := fmt.Sprint(outcome, " ", err); !strings.Contains(got, row.want) {
 				t.Errorf("got %s", got)
 			}

@@ -58,8 +58,12 @@ func (a *app) connect() (client.Client, error) {
 		return c, err
 	}
 	c.Pods = live.BuiltIn[corev1.Pod](c.Kube.CoreV1().RESTClient(), "pods")
-	c.Workflows, err = argo.NewClient(config)
-	return c, err
+	workflows, err := argo.NewClient(config)
+	if err != nil {
+		return c, err
+	}
+	c.Workflows, c.Consumers = workflows, live.ConsumerSources(c.Kube, workflows)
+	return c, nil
 }
 
 // open connects, and resolves the namespace as kubectl does. It is empty for all namespaces.

@@ -64,6 +64,9 @@ func claimName(arg string) (string, error) {
 	}
 }
 
+// workflowName accepts what "kubectl get -o name" prints.
+func workflowName(arg string) string { return strings.TrimPrefix(arg, "workflow.argoproj.io/") }
+
 func noSuchClaim(namespace, name string) error {
 	return fmt.Errorf("namespace %s has no claim %q; if it was tethered, it went with its run", namespace, name)
 }

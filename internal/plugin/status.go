@@ -120,8 +120,8 @@ func (s *status) warnIfAtRisk(it *inventory.Item) {
 	if it.KeptInVain() {
 		s.warn(fmt.Sprintf("%s is marked keep, but will still be deleted with its owner; see: kubectl tether explain -n %s %[1]s", it.Claim.Name, it.Claim.Namespace))
 	}
-	if it.State == inventory.Tethered && it.Service() != "" {
-		s.warn(fmt.Sprintf("%s names %s, which will be deleted with its run; to keep it: kubectl tether keep -n %s %[2]s", it.Service(), it.Claim.Name, it.Claim.Namespace))
+	if it.Goes() && it.Service() != "" {
+		s.warn(fmt.Sprintf("%s names %s, which has not been released; to keep it: kubectl tether keep -n %s %[2]s", it.Service(), it.Claim.Name, it.Claim.Namespace))
 	}
 }
 

@@ -38,6 +38,9 @@ type claimRow struct {
 	StorageClass string    `json:"storageClass"`
 	Retain       bool      `json:"retain"`
 	MonthlyCost  *float64  `json:"monthlyCost,omitempty"`
+
+	// deleted is the table's short answer to "will it go, and when?".
+	deleted string
 }
 
 type total struct {
@@ -78,7 +81,7 @@ func newStatusReport(items []*inventory.Item, price *float64) statusReport {
 func newClaimRow(it *inventory.Item, price *float64) claimRow {
 	row := claimRow{
 		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Bytes, Created: it.Claim.Created.UTC(),
-		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: it.Expiry(it.Claim.Tethers()).UTC(), PodCount: len(it.Pods),
+		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: it.Expiry().UTC(), deleted: deleted(it), PodCount: len(it.Pods),
 		StorageClass: it.StorageClass, Retain: it.Retain, MonthlyCost: cost(float64(it.Bytes), price),
 	}
 	for _, ref := range it.Claim.Owners {

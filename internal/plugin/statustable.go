@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 type column struct {
@@ -28,6 +30,7 @@ func (s *status) columns(report statusReport) []column {
 		{"SIZE", true, func(r claimRow) string { return display.Size(float64(r.Bytes)) }},
 		{"AGE", true, func(r claimRow) string { return duration.HumanDuration(time.Since(r.Created)) }},
 		{"STATE", true, func(r claimRow) string { return string(r.State) }},
+		{"DELETED", true, func(r claimRow) string { return r.deleted }},
 		{"RUN", true, func(r claimRow) string { return strings.Join(r.Runs, ",") }},
 		{"REASON", true, func(r claimRow) string { return string(r.Reason) }},
 		{"COST/MONTH", s.price != nil, func(r claimRow) string { return money(r.MonthlyCost) }},
@@ -36,6 +39,26 @@ func (s *status) columns(report statusReport) []column {
 		{"PODS", wide, func(r claimRow) string { return strconv.Itoa(r.PodCount) }},
 		{"EXPIRES", wide, func(r claimRow) string { return expiry(r.Expires) }},
 	}, func(c column) bool { return !c.shown })
+}
+
+func deleted(it *inventory.Item) string {
+	length, known := it.Hold()
+	switch left := time.Until(it.Expiry()); {
+	case it.State == inventory.Terminating:
+		return "now"
+	case len(it.Claim.OtherOwners()) > 0:
+		return "with owner"
+	case !it.Goes(), it.Claim.Held() && !known, it.Claim.Reason == ownerref.Expiring && it.Claim.Expires.IsZero():
+		return "never"
+	case !it.Expiry().IsZero() && left <= 0:
+		return "due"
+	case !it.Expiry().IsZero():
+		return "in " + duration.HumanDuration(left)
+	case it.Claim.Held():
+		return "run + " + duration.HumanDuration(length)
+	default:
+		return "with run"
+	}
 }
 
 func money(amount *float64) string { return fmt.Sprintf("%.2f", *amount) }

@@ -12,7 +12,8 @@ func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pvc-tether",
 		Long: `pvc-tether makes an Argo Workflow an owner of the PersistentVolumeClaims that
-its steps create, so that Kubernetes deletes them with the Workflow.
+its steps create, so that Kubernetes deletes them with the Workflow. Under
+pvc-tether/keep-for, it deletes them itself, that long after the Workflow.
 
 Install it once per cluster with "kubectl apply -k deploy". It then acts only in
 namespaces labelled pvc-tether/mode=enforce or pvc-tether/mode=audit. It never

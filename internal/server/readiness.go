@@ -18,7 +18,7 @@ func (s *server) ready() error {
 	switch {
 	case s.draining.Load():
 		return errors.New("shutting down")
-	case !s.needed.Load() && !s.controlling.Load():
+	case !s.needed.Load() && !s.synced.Load():
 		return errors.New("filling its caches; if this lasts, the log says what it cannot list")
 	default:
 		return s.certs.Ready()
@@ -34,7 +34,7 @@ func (s *server) stepInIfAlone(ctx context.Context) {
 			s.log.Warn("cannot tell whether another replica is ready", zap.Error(err))
 		}
 		s.needed.Store(err == nil && !slices.ContainsFunc(pods.Items, isServing))
-		return s.needed.Load() || s.controlling.Load(), nil
+		return s.needed.Load() || s.synced.Load(), nil
 	})
 }
 

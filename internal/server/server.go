@@ -34,7 +34,7 @@ type server struct {
 	certs  certs.Source
 
 	// needed is set once this replica has found that no other is ready.
-	needed, controlling, draining atomic.Bool
+	needed, controlling, synced, draining atomic.Bool
 }
 
 // run serves until ctx ends, then drains.
@@ -66,12 +66,16 @@ func (s *server) connect() error {
 	config.ContentType = runtime.ContentTypeProtobuf
 	// A client-side queue would spend admission's time limit. The API server's own fairness applies.
 	config.QPS = -1
+	config.Wrap(smallWindows())
 	if s.client, err = kubernetes.NewForConfig(config); err != nil {
 		return fmt.Errorf("make a client: %w", err)
 	}
-	s.live.Core = s.client.CoreV1()
-	s.live.Workflows, err = argo.NewClient(config)
-	return err
+	workflows, err := argo.NewClient(config)
+	if err != nil {
+		return err
+	}
+	s.live = live.Reader{Core: s.client.CoreV1(), Batch: s.client.BatchV1(), Workflows: workflows, Consumers: live.ConsumerSources(s.client, workflows)}
+	return nil
 }
 
 func (s *server) chooseCertificates() (err error) {
@@ -108,10 +112,15 @@ func (s *server) serve(ctx context.Context) error {
 	background.Go(func() { s.stepInIfAlone(untilDrained) })
 	// Every replica runs the controller. Each patch has a precondition, so only one of them can make a change.
 	background.Go(func() {
-		if toolscache.WaitForCacheSync(untilDrained.Done(), s.cache.Synced) {
-			s.log.Info("caches synced")
+		if toolscache.WaitForCacheSync(untilDrained.Done(), s.cache.Usable) {
 			s.controlling.Store(true)
 			reviewer.Run(untilDrained)
+		}
+	})
+	background.Go(func() {
+		if toolscache.WaitForCacheSync(untilDrained.Done(), s.cache.Synced) {
+			s.log.Info("caches synced")
+			s.synced.Store(true)
 		}
 	})
 

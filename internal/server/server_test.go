@@ -49,7 +49,7 @@ func TestReadiness(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := &server{certs: certificate{trouble: row.trouble}}
 			s.draining.Store(row.draining)
-			s.controlling.Store(!row.filling)
+			s.synced.Store(!row.filling)
 			s.needed.Store(row.alone)
 			got := httptest.NewRecorder()
 			s.closeWhenDraining(probe(s.ready))(got, httptest.NewRequest(http.MethodGet, "/readyz", nil))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -50,9 +51,9 @@ func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.
 			trace(log, "live", creation, decision)
 		}
 	}
-	patch := claimPatch(pvc, claim, decision, h.blocking)
-	if len(claim.Tethers()) > 0 && decision.Reason != ownerref.Tethered {
-		decision.Warnings = append(decision.Warnings, "removed the claim's reference to a Workflow, which would have deleted it with that run")
+	patch := claimPatch(pvc, creation, decision, h.blocking)
+	if slices.ContainsFunc(claim.Owners, claim.IsOurs) && decision.Reason != ownerref.Tethered {
+		decision.Warnings = append(decision.Warnings, "removed the owner references that it had copied from another claim, which would have got it deleted")
 	}
 	// The API server sends a claim again if a later webhook changes it. That is no new decision unless the answer differs.
 	if secondPass := len(patch) == 0 && decision.Reason != ownerref.Untouched; !secondPass {
@@ -70,7 +71,7 @@ func mayLackATemplate(c ownerref.Creation, d ownerref.Decision) bool {
 // trace logs, at the debug level, everything that a decision was made from.
 func trace(log *zap.Logger, source string, c ownerref.Creation, d ownerref.Decision) {
 	if entry := log.Check(zap.DebugLevel, "facts"); entry != nil {
-		entry.Write(zap.String("source", source), zap.Reflect("facts", c), zap.String("reason", reasonLabel(d.Reason)))
+		entry.Write(zap.String("namespace", c.Claim.Namespace), zap.String("claim", c.Claim.Name), zap.String("source", source), zap.Reflect("facts", c), zap.String("reason", reasonLabel(d.Reason)))
 	}
 }
 
@@ -113,6 +114,7 @@ func (h claimHandler) record(log *zap.Logger, req admission.Request, pvc *corev1
 		zap.String("workflow", d.Workflow.Name),
 		zap.String("workflowUID", string(d.Workflow.UID)),
 		zap.Bool("blockOwnerDeletion", h.blocking && d.Reason == ownerref.Tethered),
+		zap.Bool("held", d.Terms != nil),
 		zap.Bool("dryRun", dryRun),
 		zap.Strings("warnings", d.Warnings),
 		zap.Error(lookupErr))

@@ -18,8 +18,10 @@ const annotationsPath = "/metadata/annotations"
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 // claimPatch names only what must change. A diff of the re-encoded claim would drop fields newer than our types.
-func claimPatch(pvc *corev1.PersistentVolumeClaim, claim ownerref.Claim, d ownerref.Decision, blocking bool) []jsonpatch.Operation {
-	if d.Reason == ownerref.Untouched && len(claim.Tethers()) == 0 {
+func claimPatch(pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerref.Decision, blocking bool) []jsonpatch.Operation {
+	// References of ours that came with the claim were copied from another, or are from an earlier pass.
+	owners := c.Claim.OtherOwners()
+	if d.Reason == ownerref.Untouched && len(owners) == len(c.Claim.Owners) {
 		return nil
 	}
 	wanted := map[string]string{}
@@ -29,14 +31,14 @@ func claimPatch(pvc *corev1.PersistentVolumeClaim, claim ownerref.Claim, d owner
 	if d.Workflow.Known() {
 		wanted[ownerref.WorkflowAnnotation] = d.Workflow.String()
 	}
-	patch := annotationPatch(pvc.Annotations, wanted)
-
-	// A reference of ours that came with the claim was copied from another, or is from an earlier pass.
-	owners := slices.DeleteFunc(slices.Clone(claim.Owners), claim.IsOurs)
 	if d.Reason == ownerref.Tethered {
 		owners = append(owners, ownerref.Reference(d.Workflow, blocking))
 	}
-	if !equality.Semantic.DeepEqual(owners, claim.Owners) {
+	if d.Terms != nil {
+		owners, wanted[ownerref.HoldAnnotation] = append(owners, ownerref.Hold(c.Namespace.Identity)), d.Terms.String()
+	}
+	patch := annotationPatch(pvc.Annotations, wanted)
+	if !equality.Semantic.DeepEqual(owners, c.Claim.Owners) {
 		patch = append(patch, jsonpatch.NewOperation("add", "/metadata/ownerReferences", owners))
 	}
 	return patch
@@ -53,7 +55,7 @@ func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
 		}
 	}
-	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation} {
+	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation} {
 		if _, present := current[key]; present && wanted[key] == "" {
 			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
 		}
@@ -68,8 +70,8 @@ func setEntry(path, key, value string) jsonpatch.Operation {
 
 // fitsAnnotationLimit reports whether the API server would still accept the claim with our annotations on it.
 func fitsAnnotationLimit(pvc *corev1.PersistentVolumeClaim) bool {
-	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes and little else.
-	const limit, ours = 256 << 10, 512
+	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes and the terms of a hold.
+	const limit, ours = 256 << 10, 1024
 	size := ours
 	for key, value := range pvc.Annotations {
 		size += len(key) + len(value)

@@ -1,6 +1,8 @@
 package ownerref
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -10,6 +12,8 @@ type Adoption struct {
 	Reason Reason
 	// Owners are the creator, then the other runs that use the claim.
 	Owners []Identity
+	// Terms is set when the claim gets a hold as well.
+	Terms *Terms
 }
 
 // Adopt decides as if step were creating the claim now, then reviews the
@@ -19,17 +23,20 @@ func Adopt(u Usage, step Pod) Adoption {
 		return Adoption{Reason: u.Claim.Reason}
 	}
 	// Judge it as a new claim. What was recorded earlier, such as former owners, must not count.
-	u.Claim.Reason, u.Claim.Creator, u.Claim.CoOwners = Untouched, Identity{}, nil
+	u.Claim.Reason, u.Claim.Creator, u.Claim.CoOwners, u.Claim.Terms = Untouched, Identity{}, nil, nil
 	d := Decide(Creation{Namespace: u.Namespace, Claim: u.Claim, Caller: PodToken, Pod: &step, Workflow: u.Workflows[step.Workflow.UID]})
 	if d.Reason != Tethered && d.Reason != Audit {
 		return Adoption{Reason: d.Reason}
 	}
 	u.Claim.Reason, u.Claim.Owners = Tethered, []metav1.OwnerReference{Reference(d.Workflow, false)}
+	if u.Claim.Terms = d.Terms; d.Terms != nil {
+		u.Claim.Owners = append(u.Claim.Owners, Hold(u.Namespace.Identity))
+	}
 	change := Review(u)
 	if change.Release != "" {
 		return Adoption{Reason: change.Release}
 	}
-	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, change.Add...)}
+	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, change.Add...), Terms: cmp.Or(change.Terms, d.Terms)}
 }
 
 // RefusalStands reports whether the recorded reason forbids adoption, whatever else is known.
@@ -55,6 +62,7 @@ func AssumedStep(wf *Workflow, claim Claim) Pod {
 		if wf.couldName(t.Claim.Name, claim.Name) || t.Claim.GenerateName != "" && claim.GenerateName != "" {
 			described, pod.Template = true, t.Name
 			pod.Policy = Strictest(pod.Policy, t.PodPolicy)
+			pod.Retention = pod.Retention.Longer(t.Retention)
 			pod.HasCacheKey = pod.HasCacheKey || t.CacheEnabled
 			pod.Memoized = pod.Memoized || wf.memoizes(t.Name)
 		}

@@ -32,6 +32,6 @@ func predict(ns Namespace, wf Workflow, t Template) Creation {
 	wf.Templates = []Template{t}
 	claim := t.Claim
 	claim.Name = wf.Resolve(claim.Name)
-	pod := Pod{Workflow: wf.Identity, Policy: t.PodPolicy, Template: t.Name, Step: &Step{Template: t.Name}}
+	pod := Pod{Workflow: wf.Identity, Policy: t.PodPolicy, Retention: t.Retention, Template: t.Name, Step: &Step{Template: t.Name}}
 	return Creation{Namespace: ns, Claim: claim, Caller: PodToken, Pod: &pod, Workflow: &wf}
 }

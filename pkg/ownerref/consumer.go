@@ -1,41 +1,112 @@
 package ownerref
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// Consumer is an object, other than a pod, that names claims. It wants them even while it has no pods.
+// This file says who wants a claim: a service, another run, or work that has yet to finish.
+
+// Consumer is an object, other than a pod or a Workflow, that names claims. It wants them even while it has no pods.
 type Consumer struct {
 	Identity
 	Kind string
 	// Claims are as LookupKeys gives them: names or, ending in a dash, what the claims of a StatefulSet have before their ordinal.
 	Claims []string
+	// Task is set for an unfinished Job or an unbound clone, which wants a claim only until it is done. Any other is a service.
+	Task bool
+	// Runs are the Workflows that made or own a clone.
+	Runs []types.UID
+	// Excess is as for a Claim.
+	Excess string
 }
 
-// LookupKeys are the entries of a Consumer's Claims that would mean this claim.
+// String is as in "Deployment web".
+func (c Consumer) String() string { return c.Kind + " " + c.Name }
+
+// AsClone is the claim as a consumer of its source.
+func (c Claim) AsClone() Consumer {
+	clone := Consumer{Identity: c.Identity, Kind: "PersistentVolumeClaim", Claims: []string{c.Source}, Task: true, Runs: []types.UID{c.Creator.UID}}
+	for _, ref := range c.Owners {
+		clone.Runs = append(clone.Runs, ref.UID)
+	}
+	return clone
+}
+
+// LookupKeys are the entries of a Consumer's Claims that would mean this claim. OtherPlaceholder stands for all claims.
 func (c Claim) LookupKeys() []string {
 	if stem := strings.TrimRight(c.Name, "0123456789"); stem != c.Name && strings.HasSuffix(stem, "-") {
-		return []string{c.Name, stem}
+		return []string{c.Name, OtherPlaceholder, stem}
 	}
-	return []string{c.Name}
+	return []string{c.Name, OtherPlaceholder}
 }
 
 // Service names a long-running service that wants the claim, as "Deployment web" or "pod web-0". It is empty if none does.
-func (u Usage) Service() string {
-	if len(u.Consumers) > 0 {
-		return u.Consumers[0].Kind + " " + u.Consumers[0].Name
+func (u Usage) Service() string { return u.service().By() }
+
+func (u Usage) service() Change {
+	if i := slices.IndexFunc(u.Consumers, func(c Consumer) bool { return !c.Task }); i >= 0 {
+		return Change{Release: UsedByService, Consumer: &u.Consumers[i]}
 	}
-	if pod := u.servicePod(); pod.Known() {
-		return "pod " + pod.Name
+	if i := slices.IndexFunc(u.Pods, func(pod Pod) bool { return pod.Service && !pod.Terminating }); i >= 0 {
+		return Change{Release: UsedByService, Pod: u.Pods[i].Identity, Excess: u.Pods[i].Excess}
 	}
-	return ""
+	return Change{}
 }
 
-func (u Usage) servicePod() Identity {
+// Busy names an unfinished pod, Job or clone that uses the claim. It is empty if there is none.
+func (u Usage) Busy() string {
+	return u.unfinished(func(types.UID) bool { return false }).By()
+}
+
+// unfinished finds work on the claim that has yet to end, leaving out that of the runs which excused picks.
+func (u Usage) unfinished(excused func(run types.UID) bool) Change {
 	for _, pod := range u.Pods {
-		if pod.Service {
-			return pod.Identity
+		if !pod.Finished && !pod.Terminating && (!pod.Workflow.Known() || !excused(pod.Workflow.UID)) {
+			return Change{Release: OutlivedRun, Pod: pod.Identity, Excess: pod.Excess}
 		}
 	}
-	return Identity{}
+	for i, c := range u.Consumers {
+		if c.Task && !slices.ContainsFunc(c.Runs, func(run types.UID) bool { return run != "" && excused(run) }) {
+			return Change{Release: OutlivedRun, Consumer: &u.Consumers[i]}
+		}
+	}
+	return Change{}
+}
+
+// outliver finds work from outside the claim's runs that goes on when none of them does.
+func (u Usage) outliver(runs []*Workflow) Change {
+	if slices.ContainsFunc(runs, func(wf *Workflow) bool { return wf.live() && !wf.Finished }) {
+		return Change{}
+	}
+	tethers := u.Claim.Tethers()
+	return u.unfinished(func(run types.UID) bool {
+		// The pods of a deleted owner linger for a moment, perhaps after the garbage collector has dropped its reference.
+		deleted := u.Claim.everOwnedBy(run) && !u.Workflows[run].live()
+		return deleted || hasUID(tethers, run) || slices.ContainsFunc(runs, func(wf *Workflow) bool { return wf.UID == run })
+	})
+}
+
+// Newcomers are the live Workflows that mount or name the claim and have never owned it.
+// One that did and no longer does was removed by hand.
+func (u Usage) Newcomers() []Identity {
+	mounting := map[types.UID]bool{}
+	for _, pod := range u.Pods {
+		mounting[pod.Workflow.UID] = mounting[pod.Workflow.UID] || !pod.Terminating
+	}
+	var found []Identity
+	for _, wf := range u.Workflows {
+		if wf.live() && (mounting[wf.UID] || wf.names(u.Claim)) && !u.Claim.everOwnedBy(wf.UID) {
+			found = append(found, wf.Identity)
+		}
+	}
+	slices.SortFunc(found, func(a, b Identity) int { return cmp.Compare(a.UID, b.UID) })
+	return found
+}
+
+func (w *Workflow) names(claim Claim) bool {
+	return !w.Finished && (slices.Contains(w.Names, claim.Name) || slices.Contains(w.Names, OtherPlaceholder))
 }

@@ -33,6 +33,8 @@ type Decision struct {
 	// Workflow made the claim, where known. It becomes an owner when Reason is Tethered.
 	Workflow Identity
 	Warnings []string
+	// Terms is set when a tethered claim gets a hold as well.
+	Terms *Terms
 }
 
 // Decide says whether a new claim gets an owner. References of ours that it arrives with, as copied YAML
@@ -51,8 +53,11 @@ func Decide(c Creation) Decision {
 	}
 	switch {
 	case d.Reason == InvalidPolicy:
-		d.Warnings = slices.Concat(d.Warnings, warnings(OnClaim, policyKey.warning(c.Claim.Policy)),
-			warnings(OnStep, policyKey.warning(c.stepPolicy())), warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy)))
+		d.Warnings = slices.Concat(d.Warnings, warnings(OnClaim, policyKey.warning(c.Claim.Policy), c.Claim.Retention.Problem()),
+			warnings(OnStep, policyKey.warning(c.stepPolicy()), c.Pod.Retention.Problem()),
+			warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy), c.Workflow.Retention.Problem()))
+	case d.Reason == Tethered && c.Namespace.Known() && c.terms().Retention(c.Claim) != Retention{}:
+		d.Terms = new(c.terms())
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
 	}
@@ -70,11 +75,11 @@ func (c Creation) reason() Reason {
 		return LookupFailed
 	case !c.Workflow.live(), c.Workflow.UID != c.Pod.Workflow.UID:
 		return WorkflowGone
-	case len(c.Claim.Owners) > len(c.Claim.Tethers()):
+	case len(c.Claim.OtherOwners()) > 0:
 		return AlreadyOwned
 	case c.policy().Is(Keep):
 		return Kept
-	case c.policy().Spares():
+	case c.policy().Spares(), c.terms().Retention(c.Claim).Problem() != "":
 		return InvalidPolicy
 	case c.Claim.Static && !c.Claim.Policy.Is(Tether):
 		return StaticVolume
@@ -100,6 +105,10 @@ func (c Creation) optedOut() bool {
 
 func (c Creation) policy() Setting {
 	return Strictest(c.Claim.OwnPolicy(), c.stepPolicy(), c.Workflow.Policy, c.Namespace.Policy)
+}
+
+func (c Creation) terms() Terms {
+	return Terms{Step: c.Pod.Retention, Run: c.Workflow.Retention, Namespace: c.Namespace.Retention}
 }
 
 // stepPolicy assumes the strictest for a step whose template is unknown.

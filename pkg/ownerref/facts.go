@@ -1,6 +1,8 @@
 package ownerref
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +29,10 @@ type Claim struct {
 	GenerateName    string
 	Created         time.Time
 	Policy          Setting
-	Owners          []metav1.OwnerReference
+	Retention       Retention
+	// Source is the claim that this one is a clone of, until it is bound.
+	Source string
+	Owners []metav1.OwnerReference
 	// Static is set when the claim asks for a particular volume.
 	Static      bool
 	Terminating bool
@@ -36,9 +41,12 @@ type Claim struct {
 	Reason   Reason
 	Creator  Identity
 	CoOwners []types.UID
+	// Terms is nil unless the claim has had a hold. Expires is zero if its deadline is absent or unreadable.
+	Terms   *Terms
+	Expires time.Time
 	// Patched is set when we have changed the claim since admission.
 	Patched bool
-	// Excess names a limit that the object is past, if any. Its facts then err toward keeping claims.
+	// Excess names a limit that the object is past, if any. docs/reference.md says how its facts are then read.
 	Excess string
 }
 
@@ -48,8 +56,9 @@ type Pod struct {
 	// Workflow is the Argo Workflow that controls the pod, if one does.
 	Workflow Identity
 	// Claims are the names of the claims that it mounts. OtherPlaceholder stands for all.
-	Claims []string
-	Policy Setting
+	Claims    []string
+	Policy    Setting
+	Retention Retention
 	// Template names the Argo template that it runs. It is OtherPlaceholder if that cannot be read.
 	Template string
 	// Step is set when the pod is a resource step or a CreatePVC driver.
@@ -59,8 +68,9 @@ type Pod struct {
 	// Account is the service account that a resource step calls the API as. It is empty where only its Workflow says.
 	Account string
 	// Service is set when a controller restarts the pod for ever.
-	Service  bool
-	Finished bool
+	Service     bool
+	Finished    bool
+	Terminating bool
 	// HasCacheKey is set when KFP's v1 cache will remember the pod's outputs.
 	HasCacheKey bool
 	// Memoized is set when its own template has Argo's memoize.
@@ -102,6 +112,9 @@ type Workflow struct {
 	// RunID is KFP's pipeline/runid label.
 	RunID             string
 	Policy, OnFailure Setting
+	Retention         Retention
+	// Names are what an unfinished Workflow names in a volume or as a parameter's value. OtherPlaceholder stands for all claims.
+	Names []string
 	// ExecutorAccount is its executor.serviceAccountName.
 	ExecutorAccount string
 	// Templates are the claims that its resource templates describe.
@@ -134,6 +147,18 @@ type Mark struct {
 	Policy Setting
 }
 
+// Mentions lists the claims that the Workflow bears on although it may neither own nor mount them, as LookupKeys would find them.
+func (w *Workflow) Mentions() []string {
+	names := slices.Clone(w.Names)
+	for _, mark := range w.Marks {
+		// A mark with an unknown part counts only for the run's own claims.
+		if !strings.Contains(mark.Claim, OtherPlaceholder) {
+			names = append(names, mark.Claim)
+		}
+	}
+	return names
+}
+
 func (w *Workflow) live() bool { return w != nil && !w.Terminating }
 
 // Placeholders in the claim name of a Template.
@@ -150,6 +175,8 @@ type Template struct {
 	Claim Claim
 	// PodPolicy is the policy that the step's pod will carry.
 	PodPolicy Setting
+	// Retention is what the step's pod will carry.
+	Retention Retention
 	// CacheEnabled is set when KFP's v1 cache will see the step's pod.
 	CacheEnabled bool
 }

@@ -10,6 +10,10 @@ const (
 	PolicyAnnotation = "pvc-tether/policy"
 	// OnFailureAnnotation is "keep" or "collect" on a Workflow or Namespace.
 	OnFailureAnnotation = "pvc-tether/on-failure"
+	// KeepForAnnotation is how long a claim stays after its last Workflow is deleted.
+	KeepForAnnotation = "pvc-tether/keep-for"
+	// KeepFailedForAnnotation is the same for a run that was not seen to succeed.
+	KeepFailedForAnnotation = "pvc-tether/keep-failed-for"
 )
 
 // Annotations that we write on claims. Tenants can forge them, so they are
@@ -22,8 +26,12 @@ const (
 	// CoOwnersAnnotation lists the UIDs that were added as further owners, so
 	// that one removed by hand is not put back.
 	CoOwnersAnnotation = "pvc-tether/co-owners"
+	// HoldAnnotation holds the Terms of a held claim.
+	HoldAnnotation = "pvc-tether/hold"
+	// ExpiresAnnotation holds the deadline of an Expiring claim, in RFC 3339. A person may edit it.
+	ExpiresAnnotation = "pvc-tether/expires"
 	// CanaryAnnotation on a dry-run claim is answered with the server's version.
 	CanaryAnnotation = "pvc-tether/canary"
 )
 
-var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, CanaryAnnotation}
+var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, HoldAnnotation, ExpiresAnnotation, CanaryAnnotation}

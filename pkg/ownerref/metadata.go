@@ -1,6 +1,7 @@
 package ownerref
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 // Settings are what one object's labels and annotations say.
 type Settings struct {
 	Mode, Policy, OnFailure Setting
+	Retention               Retention
 }
 
 // ReadSettings reads each key as a label and as an annotation. Where they differ, the one that deletes less wins.
@@ -27,7 +29,7 @@ func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 			return k.strictest(setting(labels, k.name), setting(annotations, k.name))
 		}
 	}
-	s := Settings{Mode: read(modeKey), Policy: read(policyKey), OnFailure: read(onFailureKey)}
+	s := Settings{Mode: read(modeKey), Policy: read(policyKey), OnFailure: read(onFailureKey), Retention: retention(labels).Longer(retention(annotations))}
 	var first wrongKey
 	eachWrongKey(place, labels, annotations, func(wrong wrongKey) {
 		if wrong.spares(place) && (first.typed == "" || wrong.typed < first.typed) {
@@ -60,6 +62,17 @@ func Mistakes(place Place, labels, annotations map[string]string) []string {
 	return slices.Clone(mistakes[:min(len(mistakes), most)])
 }
 
+// retention writes an empty value as a space, since it does not parse and must not pass for an absent one.
+func retention(entries map[string]string) Retention {
+	read := func(name string) string {
+		if s := setting(entries, name); s.Set {
+			return cmp.Or(s.Value, " ")
+		}
+		return ""
+	}
+	return Retention{read(KeepForAnnotation), read(KeepFailedForAnnotation)}
+}
+
 // setting copies only the start of a value, which may be 256 KiB long. No valid one comes near the limit.
 func setting(entries map[string]string, name string) Setting {
 	const longest = 64
@@ -86,10 +99,10 @@ func (w wrongKey) String() string {
 }
 
 // spares is false for a misplaced key that asks for deletion anyway, such as a mode label that kustomize put
-// on everything. On a Namespace, where a mistake would stop a whole team's clean-up, only a mistyped policy spares.
+// on everything. On a Namespace, where a mistake would stop a whole team's clean-up, only a key that was meant to keep claims spares.
 func (w wrongKey) spares(place Place) bool {
 	if place == OnNamespace {
-		return w.meant.name == PolicyAnnotation
+		return w.meant.name == PolicyAnnotation || w.meant.duration
 	}
 	return w.typed != w.meant.name || !w.value.Is(w.meant.deletes)
 }
@@ -111,6 +124,9 @@ var spellings = func() (all [][]string) {
 	for _, k := range keys {
 		forms := []string{letters(k.name)}
 		for _, value := range k.values {
+			if k.duration {
+				break
+			}
 			forms = append(forms, letters(keyPrefix+value))
 		}
 		all = append(all, forms)

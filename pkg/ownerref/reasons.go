@@ -25,17 +25,21 @@ const (
 // Reasons that only Review gives.
 const (
 	UsedByService Reason = "used-by-service"
+	WidelyShared  Reason = "widely-shared"
 	OutlivedRun   Reason = "outlived-run"
 	FailedRun     Reason = "failed-run"
+	Disowned      Reason = "disowned"
+	Expiring      Reason = "expiring"
 )
 
 // Stage is when a reason is given. One reason may have several.
 type Stage uint8
 
-// Decide gives the reasons of admission, and Review those of a release.
+// Decide gives the reasons of admission, and Review the others.
 const (
 	AtAdmission Stage = 1 << iota
 	AtRelease
+	AtCountdown
 )
 
 // adoption says whether an unowned claim that has a reason on record may be given to its run.
@@ -142,11 +146,21 @@ var reasons = []Description{{
 	Reason: UsedByService, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "A long-running service uses it, or did.",
 }, {
+	Reason: WidelyShared, Stage: AtRelease, adoption: ifNamed,
+	Sentence: "More than 250 runs use it, so it is a shared data set and not one run's scratch space.",
+}, {
 	Reason: OutlivedRun, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "Something from outside its run was still using it when the run had finished.",
 }, {
 	Reason: FailedRun, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "Its run failed, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",
+}, {
+	Reason: Disowned, Stage: AtRelease, adoption: ifNamed,
+	Sentence: "Someone removed its run from its owners while that run still existed.",
+}, {
+	Reason: Expiring, Stage: AtCountdown, adoption: ifNamed,
+	Sentence: "Its run has been deleted, and pvc-tether/keep-for lets it stay for a time after that.",
+	Remedy:   Remedy{"To keep it in future runs", keepLines},
 }}
 
 // Reasons lists those that are given at a stage.

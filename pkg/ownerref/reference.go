@@ -28,14 +28,23 @@ func IsWorkflow(ref metav1.OwnerReference) bool {
 // IsOurs reports whether we may remove one of the claim's references. With keep on
 // the claim we may even if its reason was lost, since that is what its owner asks for.
 func (c Claim) IsOurs(ref metav1.OwnerReference) bool {
-	return (c.Reason == Tethered || c.Policy.Is(Keep)) && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+	looksAfter := c.Reason == Tethered || c.Reason == Expiring
+	if isHold(ref) {
+		return looksAfter || c.Policy.Is(Keep) && c.Terms != nil
+	}
+	return (looksAfter || c.Policy.Is(Keep)) && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+}
+
+// OtherOwners are the references that are not ours.
+func (c Claim) OtherOwners() []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(c.Owners), c.IsOurs)
 }
 
 // Tethers lists the Workflows that own the claim through a reference of ours.
 func (c Claim) Tethers() []Identity {
 	var owners []Identity
 	for _, ref := range c.Owners {
-		if c.IsOurs(ref) {
+		if c.IsOurs(ref) && IsWorkflow(ref) {
 			owners = append(owners, Identity{Name: ref.Name, UID: ref.UID})
 		}
 	}
@@ -54,5 +63,5 @@ func (c Claim) Released() bool {
 	stage := c.Reason.Describe().Stage
 	// Where admission gives the same reason, only a later patch of ours tells the two apart.
 	byReview := stage == AtRelease || stage&AtRelease != 0 && c.Patched && c.Reason != Kept
-	return len(c.Tethers()) == 0 && (byReview || c.Reason == Tethered)
+	return !slices.ContainsFunc(c.Owners, c.IsOurs) && (byReview || c.Reason == Tethered || c.Reason == Expiring)
 }

@@ -2,10 +2,14 @@ package ownerref
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+// maxOwners is how many runs may share a claim before it counts as a data set.
+const maxOwners = 250
 
 // Usage is everything known about a claim that exists.
 type Usage struct {
@@ -15,14 +19,16 @@ type Usage struct {
 	Pods []Pod
 	// Consumers are the other objects that name it.
 	Consumers []Consumer
-	// Workflows holds at least those of Related that exist, and those with a Mark that names the claim.
+	// Workflows holds at least those that exist of Related, of the claim's FormerOwners, and of those whose Names or Marks name it.
 	Workflows map[types.UID]*Workflow
+	// Now is the time. Without it no countdown starts or ends.
+	Now time.Time
 }
 
 // Related lists, once each, the Workflows that own the claim, would own it, or whose pods mount it.
 func (u Usage) Related() []Identity {
 	related := u.Claim.Tethers()
-	if len(related) == 0 && u.Claim.Watched() {
+	if len(related) == 0 && u.Claim.Watched() && u.Claim.Creator.Known() {
 		related = append(related, u.Claim.Creator)
 	}
 	seen := sets.New[types.UID]()
@@ -38,57 +44,108 @@ func (u Usage) Related() []Identity {
 	return related
 }
 
-// Change is what must happen to a tethered claim. The zero value is nothing.
+// Change is what must happen to a watched claim. The zero value is nothing.
 type Change struct {
 	// Release is the reason to remove our references, if there is one.
 	Release Reason
-	// Pod is the pod that calls for the release, if one does.
-	Pod Identity
-	// Add lists the Workflows to add as owners.
+	// Pod or Consumer is what calls for the release, if one does.
+	Pod      Identity
+	Consumer *Consumer
+	// Excess is the limit that Pod is past, if any.
+	Excess string
+	// Add lists the Workflows to add as owners. That ends any countdown.
 	Add []Identity
+	// Terms are to be recorded, and the hold added if the claim lacks it.
+	Terms *Terms
+	// Expires is the deadline to set, which makes the claim Expiring.
+	Expires time.Time
+	// Delete is set when the deadline has passed and nothing wants the claim.
+	Delete bool
+	// Revisit is when to review the claim again although nothing has changed.
+	Revisit time.Time
 }
 
-// Needed reports whether anything must happen.
-func (c Change) Needed() bool { return c.Release != "" || len(c.Add) > 0 }
+// Needed reports whether anything must happen now.
+func (c Change) Needed() bool { return c.Release != "" || len(c.Add) > 0 || c.Terms != nil || c.Delete }
 
-// Review says whether a tethered claim has turned out to be wanted. It ignores
-// the namespace's mode: a reference stays armed whatever the label now says.
+// By names what calls for a release, as "pod web-0" or "Job copy". It is empty if the cause is not an object.
+func (c Change) By() string {
+	switch {
+	case c.Consumer != nil:
+		return c.Consumer.String() + pastLimit(c.Consumer.Excess)
+	case c.Pod.Known():
+		return "pod " + c.Pod.Name + pastLimit(c.Excess)
+	default:
+		return ""
+	}
+}
+
+func pastLimit(excess string) string {
+	if excess == "" {
+		return ""
+	}
+	return ", which is past the limit of " + excess + " and so counts as using every claim"
+}
+
+// Review is the table of what happens to a claim after admission: the first row that matches decides.
+// It ignores the namespace's mode, since a reference stays armed whatever the label now says.
 func Review(u Usage) Change {
 	if !u.Claim.Watched() {
 		return Change{}
 	}
-	tethers, newcomers := u.Claim.Tethers(), u.newcomers()
-	owners := u.existing(slices.Concat(tethers, newcomers))
-	if len(tethers) == 0 {
-		owners = u.existing(u.Related())
-	}
-	policy, outliver := u.policy(owners), u.outliver(owners)
+	tethers, newcomers, runs, terms := u.Claim.Tethers(), u.Newcomers(), u.runs(), u.Terms()
+	policy, service, outliver, held := u.policy(runs), u.service(), u.outliver(runs), u.wantsHold(terms)
 
 	switch {
 	case policy.Is(Keep):
 		return Change{Release: Kept}
 	case policy.Spares():
 		return Change{Release: InvalidPolicy}
-	case len(tethers) == 0:
+	case len(u.Claim.Owners) == 0:
 		return Change{}
-	case u.Service() != "":
-		return Change{Release: UsedByService, Pod: u.servicePod()}
-	case outliver.Known():
-		return Change{Release: OutlivedRun, Pod: outliver}
-	case slices.ContainsFunc(owners, u.keepsAfterFailure):
+	case service.Needed():
+		return service
+	case len(newcomers) > 0 && len(tethers)+len(newcomers) > maxOwners:
+		return Change{Release: WidelyShared}
+	case outliver.Needed() && !held:
+		return outliver
+	case slices.ContainsFunc(runs, u.keepsAfterFailure):
 		return Change{Release: FailedRun}
+	case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners(), (*Workflow).live):
+		return Change{Release: Disowned}
+	case len(tethers) == 0 && len(newcomers) == 0:
+		return u.countDown(terms)
 	default:
-		return Change{Add: newcomers}
+		change := Change{Add: newcomers}
+		if terms.Since, terms.Seconds = 0, 0; held && (u.Claim.Terms == nil || terms != *u.Claim.Terms) {
+			change.Terms = &terms
+		}
+		return change
 	}
 }
 
-// newcomers are the live Workflows that use the claim and have never owned it.
-// One that did and no longer does was removed by hand.
-func (u Usage) newcomers() []Identity {
-	var found []Identity
-	for _, id := range u.Related() {
-		if wf := u.Workflows[id.UID]; wf.live() && !u.Claim.everOwnedBy(id.UID) {
-			found = append(found, wf.Identity)
+// runs are the Workflows whose settings and outcome count: the owners, those about to be, and those that were if none is left.
+func (u Usage) runs() []*Workflow {
+	runs := u.existing(append(u.Claim.Tethers(), u.Newcomers()...))
+	if len(u.Claim.Tethers()) == 0 {
+		runs = append(runs, u.formerOwners()...)
+	}
+	return runs
+}
+
+// FormerOwners lists the Workflows that have owned the claim, by its annotations. Some may own it still.
+func (c Claim) FormerOwners() []types.UID {
+	if !c.Creator.Known() {
+		return c.CoOwners
+	}
+	return append([]types.UID{c.Creator.UID}, c.CoOwners...)
+}
+
+func (u Usage) formerOwners() []*Workflow {
+	var found []*Workflow
+	for _, uid := range u.Claim.FormerOwners() {
+		if wf := u.Workflows[uid]; wf != nil {
+			found = append(found, wf)
 		}
 	}
 	return found
@@ -114,9 +171,9 @@ func (u Usage) existing(ids []Identity) []*Workflow {
 }
 
 // policy is the strictest of all that bear on the claim.
-func (u Usage) policy(owners []*Workflow) Setting {
+func (u Usage) policy(runs []*Workflow) Setting {
 	policy := Strictest(u.Claim.OwnPolicy(), u.Namespace.Policy)
-	for _, wf := range owners {
+	for _, wf := range runs {
 		policy = Strictest(policy, wf.Policy)
 	}
 	for _, pod := range u.Pods {
@@ -134,33 +191,6 @@ func (u Usage) policy(owners []*Workflow) Setting {
 	}
 	return policy
 }
-
-// outliver is a pod, not an owner's own, that still runs when no owner does.
-func (u Usage) outliver(owners []*Workflow) Identity {
-	if slices.ContainsFunc(owners, isRunning) {
-		return Identity{}
-	}
-	// The pods of a deleted owner linger for a moment. They are still its own, so go by the references too.
-	own := u.Claim.Tethers()
-	for _, wf := range owners {
-		own = append(own, wf.Identity)
-	}
-	for _, pod := range u.Pods {
-		if !pod.Finished && !hasUID(own, pod.Workflow.UID) && !u.goesWithItsRun(pod) {
-			return pod.Identity
-		}
-	}
-	return Identity{}
-}
-
-// goesWithItsRun spots the pod of a former owner that is being deleted. The
-// garbage collector may drop that owner's reference before it reaches the pod.
-func (u Usage) goesWithItsRun(pod Pod) bool {
-	uid := pod.Workflow.UID
-	return uid != "" && u.Claim.everOwnedBy(uid) && !u.Workflows[uid].live()
-}
-
-func isRunning(wf *Workflow) bool { return wf.live() && !wf.Finished }
 
 func (u Usage) keepsAfterFailure(wf *Workflow) bool {
 	return wf.Failed && (u.Namespace.KeepsFailedRuns() || wf.OnFailure.isNoneOf(Collect))

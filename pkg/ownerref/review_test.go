@@ -1,6 +1,7 @@
 package ownerref
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -45,7 +46,14 @@ func TestReview(t *testing.T) {
 		"tether":                    {func(u *Usage) { u.Claim.Policy = set("tether") }, Change{}},
 		"a mistyped value":          {func(u *Usage) { u.Workflows[run.UID].Policy = set("kepp") }, Change{Release: InvalidPolicy}},
 		"a mistyped key":            {func(u *Usage) { u.Claim.Policy = Setting{Set: true, Problem: "polcy"} }, Change{Release: InvalidPolicy}},
-		"a service without pods":    {func(u *Usage) { u.Consumers = []Consumer{{Kind: "Deployment"}} }, Change{Release: UsedByService}},
+		"a service without pods":    {func(u *Usage) { u.Consumers = []Consumer{{Kind: "Deployment"}} }, Change{Release: UsedByService, Consumer: &Consumer{Kind: "Deployment"}}},
+		"a service's pod is going":  {func(u *Usage) { finish(u); u.Pods[0].Service, u.Pods[0].Terminating = true, true }, Change{}},
+		"a queued run names it":     {func(u *Usage) { u.Claim.Name, u.Workflows[other.UID].Names = "data", []string{"data"} }, Change{Add: []Identity{other}}},
+		"it names only part":        {func(u *Usage) { u.Claim.Name, u.Workflows[other.UID].Names = "data-2", []string{"data"} }, Change{}},
+		"a Job during the run":      {func(u *Usage) { u.Consumers = []Consumer{{Task: true}} }, Change{}},
+		"a Job after the run":       {func(u *Usage) { finish(u); u.Pods, u.Consumers = nil, []Consumer{{Task: true}} }, Change{Release: OutlivedRun, Consumer: &Consumer{Task: true}}},
+		"the run's own clone":       {func(u *Usage) { finish(u); u.Pods, u.Consumers = nil, []Consumer{Claim{Creator: run}.AsClone()} }, Change{}},
+		"a 251st owner":             {func(u *Usage) { share(u); u.Claim.Owners = slices.Repeat(u.Claim.Owners, 250) }, Change{Release: WidelyShared}},
 		"another run mounts it":     {func(u *Usage) { finish(u); share(u) }, Change{Add: []Identity{other}}},
 		"that run says keep":        {func(u *Usage) { share(u); u.Workflows[other.UID].Policy = set("keep") }, Change{Release: Kept}},
 		"that run is terminating":   {func(u *Usage) { share(u); u.Workflows[other.UID].Terminating = true }, Change{}},

@@ -56,6 +56,8 @@ type key struct {
 	name   string
 	places []Place
 	values []string
+	// duration is set where any length of time is valid, and the values are only examples.
+	duration bool
 	// deletes is the one value that lets claims be deleted.
 	deletes string
 	// unknown says what any other value does.
@@ -78,12 +80,23 @@ var (
 		name: OnFailureAnnotation, places: []Place{OnWorkflow, OnNamespace},
 		values: []string{Keep, Collect}, deletes: Collect, unknown: "acts as keep",
 	}
-	keys = []key{policyKey, modeKey, onFailureKey}
+	keepForKey = key{
+		name: KeepForAnnotation, places: []Place{OnClaim, OnStep, OnWorkflow, OnNamespace},
+		duration: true, values: []string{"0", "90m", "72h", "7d", "2w"}, unknown: "is not a length of time",
+	}
+	keepFailedForKey = key{name: KeepFailedForAnnotation, places: keepForKey.places, duration: true, values: keepForKey.values, unknown: keepForKey.unknown}
+
+	keys = []key{policyKey, modeKey, onFailureKey, keepForKey, keepFailedForKey}
 )
 
 // warning is empty if the setting is absent or valid. It is short and plain ASCII, as an HTTP warning must be.
 func (k key) warning(s Setting) string {
 	switch {
+	case k.duration && s.Set:
+		if _, err := ParseDuration(s.Value); err != nil {
+			return fmt.Sprintf("%s=%+.20q %s such as %s", k.name, s.Value, k.unknown, listed(k.values, "or"))
+		}
+		return ""
 	case !s.isNoneOf(k.values...):
 		return ""
 	case s.Problem != "":
@@ -126,6 +139,8 @@ func (s Setting) Spares() bool { return s.isNoneOf(Tether) }
 
 // Namespace holds a namespace's settings.
 type Namespace struct {
+	Identity
+	Retention Retention
 	Label     Setting
 	OnFailure Setting
 	// Policy can only spare claims. A Namespace's tether lifts no rule.
@@ -149,7 +164,7 @@ func (n Namespace) KeepsFailedRuns() bool { return n.OnFailure.isNoneOf(Collect)
 
 // Warnings names each setting that has a value we do not know.
 func (n Namespace) Warnings() []string {
-	return warnings(OnNamespace, modeKey.warning(n.Label), onFailureKey.warning(n.OnFailure), policyKey.warning(n.Policy))
+	return warnings(OnNamespace, modeKey.warning(n.Label), onFailureKey.warning(n.OnFailure), policyKey.warning(n.Policy), n.Retention.Problem())
 }
 
 // warnings drops the empty texts, and says where the others apply.

@@ -32,15 +32,37 @@ func Check(claim *corev1.PersistentVolumeClaim, reason string, owners ...*wfv1.W
 	return nil
 }
 
+// CheckHeld is Check for a claim that must have its Namespace as one more owner.
+func CheckHeld(claim *corev1.PersistentVolumeClaim, reason string, owners ...*wfv1.Workflow) error {
+	rest := claim.DeepCopy()
+	rest.OwnerReferences = slices.DeleteFunc(rest.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.Kind == "Namespace" && ref.Name == claim.Namespace && ref.BlockOwnerDeletion == nil
+	})
+	if len(rest.OwnerReferences) != len(claim.OwnerReferences)-1 {
+		return fmt.Errorf("claim %s/%s: want one hold, got the owners %v and the reason %q", claim.Namespace, claim.Name, claim.OwnerReferences, claim.Annotations[fixture.Reason])
+	}
+	return Check(rest, reason, owners...)
+}
+
 // Await waits until the named claim has a reason and exactly these owners.
 func (tn *Tenant) Await(name, reason string, owners ...*wfv1.Workflow) *corev1.PersistentVolumeClaim {
 	tn.T.Helper()
-	var claim *corev1.PersistentVolumeClaim
+	return tn.await(name, func(claim *corev1.PersistentVolumeClaim) error { return Check(claim, reason, owners...) })
+}
+
+// AwaitHeld is Await for a claim that must have a hold as well.
+func (tn *Tenant) AwaitHeld(name, reason string, owners ...*wfv1.Workflow) *corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	return tn.await(name, func(claim *corev1.PersistentVolumeClaim) error { return CheckHeld(claim, reason, owners...) })
+}
+
+func (tn *Tenant) await(name string, check func(*corev1.PersistentVolumeClaim) error) (claim *corev1.PersistentVolumeClaim) {
+	tn.T.Helper()
 	Eventually(tn.T, func() (err error) {
 		if claim, err = tn.Cluster.Kube.CoreV1().PersistentVolumeClaims(tn.Name).Get(tn.T.Context(), name, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		return Check(claim, reason, owners...)
+		return check(claim)
 	})
 	return claim
 }

@@ -117,5 +117,11 @@ func (s *Scene) Client() client.Client {
 		}
 		return "", err
 	}}
-	return client.Client{Kube: kube, Workflows: workflows, Pods: pods}
+	consumers := live.Source{Resource: "consumers", List: func(_ context.Context, _ string, visit func(metav1.Object)) (string, error) {
+		for _, object := range s.More {
+			visit(object.(metav1.Object))
+		}
+		return "", nil
+	}}
+	return client.Client{Kube: kube, Workflows: workflows, Pods: pods, Consumers: []live.Source{consumers}}
 }

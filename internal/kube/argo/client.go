@@ -30,7 +30,13 @@ type Workflows interface {
 }
 
 // Client reads Workflows.
-type Client struct{ rest rest.Interface }
+type Client struct {
+	rest     rest.Interface
+	resource string
+}
+
+// For is a client for another of Argo's resources, such as "cronworkflows".
+func (c *Client) For(resource string) *Client { return &Client{c.rest, resource} }
 
 // NewClient makes no request, so it works before the CRD exists.
 func NewClient(config *rest.Config) (*Client, error) {
@@ -42,11 +48,11 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a Workflow client: %w", err)
 	}
-	return &Client{rest: client}, nil
+	return &Client{client, workflow.WorkflowPlural}, nil
 }
 
 func (c *Client) request(namespace string, opts metav1.ListOptions) *rest.Request {
-	return stream.Request(c.rest, workflow.WorkflowPlural, namespace, opts)
+	return stream.Request(c.rest, c.resource, namespace, opts)
 }
 
 // noteMissingCRD tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
@@ -83,7 +89,7 @@ func (c *Client) Probe(ctx context.Context, namespace string) error {
 
 // List visits the Workflows of a namespace, or of all if it is empty, and returns the list's resourceVersion.
 func (c *Client) List(ctx context.Context, namespace string, visit func(*Workflow)) (string, error) {
-	version, err := stream.List(ctx, c.rest, workflow.WorkflowPlural, namespace, metav1.ListOptions{}, func(data []byte) error {
+	version, err := stream.List(ctx, c.rest, c.resource, namespace, metav1.ListOptions{}, func(data []byte) error {
 		wf, err := ParseWorkflow(data)
 		if err == nil {
 			visit(wf)

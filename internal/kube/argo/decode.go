@@ -16,6 +16,7 @@ var errTooDense = fmt.Errorf("it holds more than %d JSON values", jsonsize.MaxVa
 
 // outline is a Workflow without the parts that can be of any length.
 type outline struct {
+	Kind              string `json:"kind"`
 	metav1.ObjectMeta `json:"metadata"`
 	Status            struct {
 		Phase      wfv1.WorkflowPhase `json:"phase"`
@@ -54,7 +55,7 @@ func ParseWorkflow(data []byte) (*Workflow, error) {
 	if jsonsize.Values(data)-jsonsize.Values(o.Status.RawNodes) <= jsonsize.MaxValues {
 		return unmarshal[Workflow](data)
 	}
-	return &Workflow{ObjectMeta: o.ObjectMeta, Status: Status{Phase: o.Status.Phase, FinishedAt: o.Status.FinishedAt}, TooDense: true}, nil
+	return &Workflow{Kind: o.Kind, ObjectMeta: o.ObjectMeta, Status: Status{Phase: o.Status.Phase, FinishedAt: o.Status.FinishedAt}, TooDense: true}, nil
 }
 
 // Parse decodes JSON, leaving out fields of the wrong shape.

@@ -52,5 +52,5 @@ func (*Workflow) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKi
 
 // DeepCopyObject shares the spec and status, which nothing changes after decoding.
 func (w *Workflow) DeepCopyObject() runtime.Object {
-	return &Workflow{ObjectMeta: *w.DeepCopy(), Spec: w.Spec, Status: w.Status, TooDense: w.TooDense}
+	return &Workflow{Kind: w.Kind, ObjectMeta: *w.DeepCopy(), Spec: w.Spec, Status: w.Status, TooDense: w.TooDense}
 }

@@ -13,8 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Workflow is part of wfv1.Workflow.
+// Workflow is part of wfv1.Workflow. It serves for a WorkflowTemplate and a CronWorkflow too.
 type Workflow struct {
+	Kind              string `json:"kind"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              Spec   `json:"spec"`
 	Status            Status `json:"status"`
@@ -24,6 +25,8 @@ type Workflow struct {
 
 // Spec is part of wfv1.WorkflowSpec.
 type Spec struct {
+	// WorkflowSpec is where a CronWorkflow has all the rest.
+	WorkflowSpec *Spec `json:"workflowSpec"`
 	// Templates holds nil for an entry that is null or of the wrong shape.
 	Templates           []*Template               `json:"templates"`
 	WorkflowTemplateRef *wfv1.WorkflowTemplateRef `json:"workflowTemplateRef"`

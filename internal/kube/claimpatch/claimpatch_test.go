@@ -13,7 +13,9 @@ import (
 
 func TestPatch(t *testing.T) {
 	first, second := ownerref.Identity{Name: "first", UID: "1"}, ownerref.Identity{Name: "second", UID: "2"}
+	team := ownerref.Identity{Name: "team", UID: "4"}
 	const (
+		noHold    = `"pvc-tether/hold":null,"pvc-tether/expires":null,`
 		firstRef  = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"first","uid":"1"}`
 		secondRef = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"second","uid":"2"}`
 		theirRef  = `{"apiVersion":"v1","kind":"ConfigMap","name":"theirs","uid":"3"}`
@@ -28,11 +30,18 @@ func TestPatch(t *testing.T) {
 		patch               Patch
 		annotations, owners string
 	}{
-		"release leaves others' references": {Release(tethered, ownerref.FailedRun), `"pvc-tether/reason":"failed-run"`, theirRef},
-		"keep needs no reason on record":    {Keep(reasonLost), `"pvc-tether/reason":"kept","pvc-tether/policy":"keep"`, theirRef},
-		"an added owner is remembered":      {AddOwners(tethered, []ownerref.Identity{second}), `"pvc-tether/co-owners":"2"`, firstRef + "," + theirRef + "," + secondRef},
+		"release leaves others' references": {For(tethered, team, ownerref.Change{Release: ownerref.FailedRun}), noHold + `"pvc-tether/reason":"failed-run"`, theirRef},
+		"keep needs no reason on record":    {Keep(reasonLost), noHold + `"pvc-tether/reason":"kept","pvc-tether/policy":"keep"`, theirRef},
+		"an added owner is remembered": {
+			For(tethered, team, ownerref.Change{Add: []ownerref.Identity{second}}), `"pvc-tether/co-owners":"2"`, firstRef + "," + theirRef + "," + secondRef,
+		},
+		"terms bring the hold": {
+			For(tethered, team, ownerref.Change{Terms: &ownerref.Terms{Succeeded: true}}), `"pvc-tether/hold":"{\"succeeded\":true}"`,
+			firstRef + "," + theirRef + `,{"apiVersion":"v1","kind":"Namespace","name":"team","uid":"4"}`,
+		},
 		"adopt records the creator": {
-			Adopt(unowned, []ownerref.Identity{first, second}), `"pvc-tether/reason":"tethered","pvc-tether/workflow":"first/1","pvc-tether/co-owners":"2"`, firstRef + "," + secondRef,
+			Adopt(unowned, team, ownerref.Adoption{Owners: []ownerref.Identity{first, second}}),
+			noHold + `"pvc-tether/reason":"tethered","pvc-tether/workflow":"first/1","pvc-tether/co-owners":"2"`, firstRef + "," + secondRef,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,6 +22,8 @@ const (
 	maxClaimTemplates = 128
 	maxMarks          = 64
 	maxNames          = 512
+	// maxValues bounds the volumes and parameter values of one Workflow that could be a claim's name.
+	maxValues = 1024
 	// maxPatterns bounds the different values that one text is followed to, over all the callers of its template.
 	maxPatterns = 32
 	// maxPatternBytes leaves room for expressions in the longest name.

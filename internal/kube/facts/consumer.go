@@ -1,12 +1,17 @@
 package facts
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -45,18 +50,50 @@ func isService(controller *metav1.OwnerReference) bool {
 	return false
 }
 
-// Consumer reads which claims a service names.
+// storageURI is where KServe notes a model's place. It adds the volume only to the pods.
+const storageURI = "internal.serving.kserve.io/storage-initializer-sourceuri"
+
+// Consumer reads which claims a service, a Job, a WorkflowTemplate or a CronWorkflow names. One that has ended names none.
 func Consumer(object metav1.Object) ownerref.Consumer {
 	out := ownerref.Consumer{Identity: ownerref.Identity{Name: object.GetName(), UID: object.GetUID()}}
+	if object.GetDeletionTimestamp() != nil {
+		return out
+	}
+	var template *corev1.PodTemplateSpec
+	var names []string
+	switch o := object.(type) {
+	case *argo.Workflow:
+		// Its runs will have names of their own, so "{{workflow.name}}-data" names nothing yet.
+		g := newGraph(&argo.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "<name>", UID: "<uid>"}, Spec: *cmp.Or(o.Spec.WorkflowSpec, &o.Spec), TooDense: o.TooDense})
+		out.Kind, out.Claims = o.Kind, g.names()
+		out.Excess = g.excess
+		return out
+	case *batchv1.Job:
+		if out.Kind, out.Task = "Job", true; !slices.ContainsFunc(o.Status.Conditions, endsJob) {
+			template = &o.Spec.Template
+		}
+	case *appsv1.StatefulSet:
+		for _, claim := range o.Spec.VolumeClaimTemplates {
+			names = append(names, clip(claim.Name+"-"+o.Name+"-"))
+		}
+	}
 	for _, kind := range serviceKinds {
-		if template := kind.template(object); template != nil {
-			out.Kind, out.Claims = kind.Kind, claimNames(template.Spec.Volumes)
+		if found := kind.template(object); found != nil {
+			out.Kind, template = kind.Kind, found
 		}
 	}
-	if set, ok := object.(*appsv1.StatefulSet); ok {
-		for _, template := range set.Spec.VolumeClaimTemplates {
-			out.Claims = append(out.Claims, template.Name+"-"+set.Name+"-")
+	if template == nil {
+		return out
+	}
+	if place, ok := strings.CutPrefix(strings.TrimSpace(template.Annotations[storageURI]), "pvc://"); ok {
+		if name, _, _ := strings.Cut(place, "/"); couldBeAName(name) {
+			names = append(names, clip(name))
 		}
 	}
+	out.Claims, out.Excess = capMounts(append(names, claimNames(template.Spec.Volumes)...))
 	return out
+}
+
+func endsJob(c batchv1.JobCondition) bool {
+	return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 }

@@ -74,7 +74,8 @@ func readDriver(args driverArgs, out *ownerref.Pod) {
 		PodMetadata wfv1.Metadata `json:"podMetadata"`
 	}
 	if json.Unmarshal([]byte(args.kubernetesConfig), &config) == nil {
-		out.Policy = ownerref.Strictest(out.Policy, stepPolicy(config.PodMetadata.Labels, config.PodMetadata.Annotations))
+		settings := stepSettings(config.PodMetadata)
+		out.Policy, out.Retention = ownerref.Strictest(out.Policy, settings.Policy), out.Retention.Longer(settings.Retention)
 	}
 	out.Step = driverStep(args.task)
 	out.Step.Cacheable = out.Step.Cacheable && !args.cacheDisabled

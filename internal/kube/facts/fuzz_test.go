@@ -69,7 +69,7 @@ func FuzzWorkflow(f *testing.F) {
 				read, steps = Workflow(wf), RecordedSteps(wf)
 			}
 		})
-		if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
+		if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names) > maxValues || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
 			t.Errorf("more is kept than the caps allow: %.200v", read)
 		}
 		if read.Failed && !read.Finished {

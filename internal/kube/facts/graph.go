@@ -22,10 +22,11 @@ type graph struct {
 	// partial is set when a template that is referred to is not in the Workflow.
 	partial bool
 
-	// podPolicy and podCached come from spec.podMetadata, which is read once however many templates there are.
-	podPolicy   ownerref.Setting
-	podCached   bool
-	work, depth int
+	// These three come from spec.podMetadata, which is read once however many templates there are.
+	podPolicy    ownerref.Setting
+	podRetention ownerref.Retention
+	podCached    bool
+	work, depth  int
 	// excess names a cap that the Workflow is past.
 	excess string
 }
@@ -42,7 +43,8 @@ func newGraph(wf *argo.Workflow) *graph {
 		partial: wf.TooDense || wf.Spec.WorkflowTemplateRef != nil && len(wf.Status.StoredSpec.Templates) == 0,
 	}
 	for _, spec := range []*argo.Spec{&wf.Status.StoredSpec, &wf.Spec} {
-		g.podPolicy = ownerref.Strictest(g.podPolicy, stepPolicy(spec.PodMetadata.Labels, spec.PodMetadata.Annotations))
+		settings := stepSettings(spec.PodMetadata)
+		g.podPolicy, g.podRetention = ownerref.Strictest(g.podPolicy, settings.Policy), g.podRetention.Longer(settings.Retention)
 		g.podCached = g.podCached || spec.PodMetadata.Labels[CacheEnabledLabel] == "true"
 		for _, parameter := range spec.Arguments.Parameters {
 			if parameter.Value != nil {
@@ -127,7 +129,11 @@ func (g *graph) inherit() {
 			if t.Steps == nil && t.DAG == nil {
 				return false
 			}
-			own := stepPolicy(t.Metadata.Labels, t.Metadata.Annotations)
+			settings := stepSettings(t.Metadata)
+			own := settings.Policy
+			if settings.Retention != (ownerref.Retention{}) {
+				own = ownerref.Strictest(own, ownerref.Setting{Set: true, Problem: ownerref.KeepForAnnotation + " does not work on a steps or DAG template; put it on a step or on the Workflow"})
+			}
 			if own.Spares() && own.Is(ownerref.Keep) == keep {
 				policy = own
 				return true
@@ -144,7 +150,11 @@ func (g *graph) inherit() {
 
 // policyOf is the policy of a template's step.
 func (g *graph) policyOf(t *argo.Template) ownerref.Setting {
-	return ownerref.Strictest(g.podPolicy, g.inherited[t.Name], stepPolicy(t.Metadata.Labels, t.Metadata.Annotations))
+	return ownerref.Strictest(g.podPolicy, g.inherited[t.Name], stepSettings(t.Metadata).Policy)
+}
+
+func (g *graph) retentionOf(t *argo.Template) ownerref.Retention {
+	return g.podRetention.Longer(stepSettings(t.Metadata).Retention)
 }
 
 // isCached reports whether KFP's v1 cache will remember a template's pod.

@@ -25,12 +25,12 @@ var (
 // mayCreateClaims is a cheap test, before a manifest is parsed.
 func mayCreateClaims(t *argo.Template) bool {
 	r := t.Resource
-	return r != nil && (r.Action == "create" || r.Action == "apply") && len(r.Manifest) <= maxManifestBytes && strings.Contains(r.Manifest, claimKind)
+	return r != nil && (r.Action == "create" || r.Action == "apply") && strings.Contains(r.Manifest, claimKind)
 }
 
 // templateClaims reads the claims that a resource template may create. Their names still hold Argo's expressions.
 func templateClaims(t *argo.Template) []ownerref.Claim {
-	if !mayCreateClaims(t) {
+	if !mayCreateClaims(t) || len(t.Resource.Manifest) > maxManifestBytes {
 		return nil
 	}
 	expressions := map[string]string{}

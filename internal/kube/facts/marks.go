@@ -82,14 +82,14 @@ func (g *graph) policyAt(t *argo.Template, node argo.Node) ownerref.Setting {
 			for _, key := range g.patterns(t, g.atNode(node, key)) {
 				for _, value := range g.patterns(t, g.atNode(node, value)) {
 					if g.spend(1) {
-						policy = ownerref.Strictest(policy, stepPolicy(nil, map[string]string{key: value}))
+						policy = ownerref.Strictest(policy, stepSettings(wfv1.Metadata{Annotations: map[string]string{key: value}}).Policy)
 					}
 				}
 			}
 		}
 	}
 	if !g.spend(0) {
-		return ownerref.Strictest(policy, stepPolicy(t.Metadata.Labels, t.Metadata.Annotations))
+		return ownerref.Strictest(policy, stepSettings(t.Metadata).Policy)
 	}
 	return policy
 }

@@ -3,13 +3,17 @@
 package facts
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -18,11 +22,16 @@ import (
 // Namespace reads a namespace's settings.
 func Namespace(ns *corev1.Namespace) ownerref.Namespace {
 	settings := ownerref.ReadSettings(ownerref.OnNamespace, ns.Labels, ns.Annotations)
-	return ownerref.Namespace{Label: settings.Mode, OnFailure: settings.OnFailure, Policy: settings.Policy}
+	return ownerref.Namespace{
+		Identity: ownerref.Identity{Name: ns.Name, UID: ns.UID}, Label: settings.Mode, OnFailure: settings.OnFailure, Policy: settings.Policy, Retention: settings.Retention,
+	}
 }
 
 // Claim reads a claim.
 func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
+	settings := ownerref.ReadSettings(ownerref.OnClaim, pvc.Labels, pvc.Annotations)
+	// An unreadable deadline stays zero, and then deletes nothing.
+	expires, _ := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(pvc.Annotations[ownerref.ExpiresAnnotation])))
 	coOwners, excess := parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation])
 	return ownerref.Claim{
 		Identity:        ownerref.Identity{Name: pvc.Name, UID: pvc.UID},
@@ -30,7 +39,11 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		ResourceVersion: pvc.ResourceVersion,
 		GenerateName:    pvc.GenerateName,
 		Created:         pvc.CreationTimestamp.Time,
-		Policy:          ownerref.ReadSettings(ownerref.OnClaim, pvc.Labels, pvc.Annotations).Policy,
+		Policy:          settings.Policy,
+		Retention:       settings.Retention,
+		Source:          cloneSource(pvc),
+		Terms:           parseTerms(pvc.Annotations),
+		Expires:         expires,
 		Owners:          pvc.OwnerReferences,
 		Static:          isStatic(pvc),
 		Terminating:     pvc.DeletionTimestamp != nil,
@@ -40,6 +53,33 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Excess:          excess,
 		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
 	}
+}
+
+// cloneSource names the claim that an unbound one is to be copied from.
+func cloneSource(pvc *corev1.PersistentVolumeClaim) string {
+	ref := pvc.Spec.DataSourceRef
+	if source := pvc.Spec.DataSource; source != nil {
+		ref = &corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name}
+	}
+	if ref == nil || ref.Kind != claimKind || ptr.Deref(ref.APIGroup, "") != "" || ptr.Deref(ref.Namespace, pvc.Namespace) != pvc.Namespace ||
+		pvc.Status.Phase == corev1.ClaimBound || pvc.DeletionTimestamp != nil || !couldBeAName(ref.Name) {
+		return ""
+	}
+	return ref.Name
+}
+
+// parseTerms takes an unreadable record for a length of time that does not parse, which holds the claim with no deadline.
+func parseTerms(annotations map[string]string) *ownerref.Terms {
+	const longest = 1024
+	text, set := annotations[ownerref.HoldAnnotation]
+	if !set {
+		return nil
+	}
+	var terms ownerref.Terms
+	if len(text) > longest || json.Unmarshal([]byte(text), &terms) != nil {
+		return &ownerref.Terms{Step: ownerref.Retention{For: "unreadable"}}
+	}
+	return &terms
 }
 
 // isStatic reports whether a claim asks for a volume that exists already. An empty class rules out provisioning one.
@@ -58,8 +98,8 @@ func boundByController(pvc *corev1.PersistentVolumeClaim) bool {
 	return pvc.ResourceVersion != "" && metav1.HasAnnotation(pvc.ObjectMeta, "pv.kubernetes.io/bound-by-controller")
 }
 
-func stepPolicy(labels, annotations map[string]string) ownerref.Setting {
-	return ownerref.ReadSettings(ownerref.OnStep, labels, annotations).Policy
+func stepSettings(metadata wfv1.Metadata) ownerref.Settings {
+	return ownerref.ReadSettings(ownerref.OnStep, metadata.Labels, metadata.Annotations)
 }
 
 func parseIdentity(value string) ownerref.Identity {

@@ -19,15 +19,17 @@ const mainContainer = "main"
 // Pod reads a pod.
 func Pod(pod *corev1.Pod) ownerref.Pod {
 	out := ownerref.Pod{
-		Identity: ownerref.Identity{Name: pod.Name, UID: pod.UID},
-		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Identity:    ownerref.Identity{Name: pod.Name, UID: pod.UID},
+		Terminating: pod.DeletionTimestamp != nil,
+		Finished:    pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
 	out.Claims, out.Excess = capMounts(claimNames(pod.Spec.Volumes))
 	switch controller := metav1.GetControllerOfNoCopy(pod); {
 	case controller == nil:
 	case ownerref.IsWorkflow(*controller):
 		out.Workflow = ownerref.Identity{Name: clip(controller.Name), UID: types.UID(clip(string(controller.UID)))}
-		out.Policy = stepPolicy(pod.Labels, pod.Annotations)
+		settings := ownerref.ReadSettings(ownerref.OnStep, pod.Labels, pod.Annotations)
+		out.Policy, out.Retention = settings.Policy, settings.Retention
 		out.HasCacheKey = metav1.HasAnnotation(pod.ObjectMeta, cacheKeyAnnotation) && !neverReused(pod.Annotations)
 		readStep(pod, &out)
 	default:

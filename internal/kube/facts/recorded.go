@@ -32,7 +32,8 @@ func RecordedSteps(wf *argo.Workflow) []ownerref.Pod {
 			continue
 		}
 		pod.Policy = ownerref.Strictest(pod.Policy, g.policyAt(t, node))
-		if !g.spend(0) {
+		pod.Retention = pod.Retention.Longer(g.retentionOf(t))
+		if !g.spend(len(t.Metadata.Labels) + len(t.Metadata.Annotations)) {
 			// Its policy may have been missed, so it is no evidence.
 			break
 		}

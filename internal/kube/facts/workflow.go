@@ -24,20 +24,24 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 		RunID:           wf.Labels[runIDLabel],
 		Policy:          settings.Policy,
 		OnFailure:       settings.OnFailure,
+		Retention:       settings.Retention,
 		ExecutorAccount: clip(cmp.Or(wf.Spec.Executor, wf.Status.StoredSpec.Executor, &wfv1.ExecutorConfig{}).ServiceAccountName),
-		// Marks come before Templates, as they can save a claim and both draw on one allowance of work.
-		Marks:          g.marks(),
-		Templates:      g.claimTemplates(),
-		Given:          givenParameters(g.calls),
-		Memoized:       g.memoized(),
-		Inherited:      g.inherited,
-		Partial:        g.partial,
-		HasCachedSteps: slices.ContainsFunc(g.templates, g.isCached),
-		NameGenerated:  ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),
-		Terminating:    wf.DeletionTimestamp != nil,
-		Finished:       wf.Status.Phase.Completed(),
-		Failed:         wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
+		Marks:           g.marks(),
+		Given:           givenParameters(g.calls),
+		Memoized:        g.memoized(),
+		Inherited:       g.inherited,
+		Partial:         g.partial,
+		HasCachedSteps:  slices.ContainsFunc(g.templates, g.isCached),
+		NameGenerated:   ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),
+		Terminating:     wf.DeletionTimestamp != nil,
+		Finished:        wf.Status.Phase.Completed(),
+		Failed:          wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
 	}
+	// All draw on one allowance of work, so Marks and Names, which can save a claim, come before Templates.
+	if !out.Finished {
+		out.Names = g.names()
+	}
+	out.Templates = g.claimTemplates()
 	if len(out.Given) > maxNames {
 		out.Given, g.excess = nil, fmt.Sprintf("%d pipeline parameters", maxNames)
 	}
@@ -77,11 +81,15 @@ func (g *graph) claimTemplates() []ownerref.Template {
 		if !mayCreateClaims(t) {
 			continue
 		}
-		policy, affordable := g.policyOf(t), g.spend(len(t.Resource.Manifest))
+		if len(t.Resource.Manifest) > maxManifestBytes {
+			g.excess = fmt.Sprintf("%d KiB in a claim's manifest", maxManifestBytes>>10)
+			continue
+		}
+		policy, retention, affordable := g.policyOf(t), g.retentionOf(t), g.spend(len(t.Resource.Manifest))
 		for _, claim := range templateClaims(t) {
 			claim.GenerateName, claim.CoOwners = g.patterns(t, claim.GenerateName)[0], nil
 			for _, claim.Name = range g.patterns(t, claim.Name) {
-				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, CacheEnabled: g.isCached(t)})
+				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, Retention: retention, CacheEnabled: g.isCached(t)})
 			}
 		}
 		if len(templates) > maxClaimTemplates || !affordable {

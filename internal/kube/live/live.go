@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -22,7 +23,9 @@ import (
 // Reader asks the API server every time.
 type Reader struct {
 	Core      corev1client.CoreV1Interface
+	Batch     batchv1client.JobsGetter
 	Workflows argo.Workflows
+	Consumers []Source
 }
 
 // Namespace reads a namespace's settings.
@@ -91,7 +94,7 @@ func (l Reader) WorkflowLives(ctx context.Context, namespace string, id ownerref
 }
 
 // byUID treats a namesake with another UID as absent.
-func byUID[O metav1.Object, F ownerref.Claim | ownerref.Pod | ownerref.Workflow](
+func byUID[O metav1.Object, F ownerref.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer](
 	ctx context.Context, kind string, id ownerref.Identity,
 	get func(context.Context, string, metav1.GetOptions) (O, error), extract func(O) F,
 ) (*F, error) {

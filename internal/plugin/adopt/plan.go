@@ -12,8 +12,8 @@ import (
 // Plan is what would be done with one claim.
 type Plan struct {
 	Item *inventory.Item
-	// Owners is empty if the claim is refused.
-	Owners []ownerref.Identity
+	// Adoption has no Owners if the claim is refused.
+	ownerref.Adoption
 	// Why is the evidence, or the cause of the refusal.
 	Why string
 }
@@ -52,7 +52,7 @@ func Make(it *inventory.Item, workflow string) Plan {
 	if adoption.Reason != ownerref.Tethered {
 		return Plan{Item: it, Why: refusal(it, adoption.Reason)}
 	}
-	return Plan{Item: it, Owners: adoption.Owners, Why: why}
+	return Plan{Item: it, Adoption: adoption, Why: why}
 }
 
 // obstacle is what rules adoption out whichever run made the claim, if anything does.

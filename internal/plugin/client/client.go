@@ -7,9 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 
@@ -22,9 +20,10 @@ import (
 type Client struct {
 	Kube      kubernetes.Interface
 	Workflows argo.Workflows
-	// Pods are streamed, as a page of them can take hundreds of megabytes.
-	Pods     live.Source
-	Progress *display.Progress
+	// These are streamed, as a page of them can take hundreds of megabytes.
+	Consumers []live.Source
+	Pods      live.Source
+	Progress  *display.Progress
 }
 
 // Each visits every item of a list. O is the type of L's items.
@@ -43,20 +42,9 @@ func Each[O metav1.Object, L runtime.Object](ctx context.Context, c Client, reso
 	}), "list", resource)
 }
 
-// EachClaim visits claims in the order of namespace and name: all of them, or only the named ones.
-func (c Client) EachClaim(ctx context.Context, namespace string, names []string, visit func(*corev1.PersistentVolumeClaim)) error {
-	list := func(ctx context.Context, opts metav1.ListOptions) (*corev1.PersistentVolumeClaimList, error) {
-		if len(names) == 1 {
-			opts.FieldSelector = fields.OneTermEqualSelector("metadata.name", names[0]).String()
-		}
-		return c.Kube.CoreV1().PersistentVolumeClaims(namespace).List(ctx, opts)
-	}
-	wanted := sets.New(names...)
-	return Each(ctx, c, "persistentvolumeclaims", list, func(pvc *corev1.PersistentVolumeClaim) {
-		if len(names) == 0 || wanted.Has(pvc.Name) {
-			visit(pvc)
-		}
-	})
+// EachClaim visits claims in the order of namespace and name.
+func (c Client) EachClaim(ctx context.Context, namespace string, visit func(*corev1.PersistentVolumeClaim)) error {
+	return Each(ctx, c, "persistentvolumeclaims", c.Kube.CoreV1().PersistentVolumeClaims(namespace).List, visit)
 }
 
 // Namespaces gets a single namespace by name, since a tenant may not list them.

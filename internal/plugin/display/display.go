@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -32,6 +33,9 @@ func Size(bytes float64) string {
 	}
 	return strconv.FormatFloat(math.Round(bytes*10)/10, 'f', -1, 64) + unit
 }
+
+// Time writes a time to the minute.
+func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
 // Count writes "1 claim" or "2 claims".
 func Count(n int, noun string) string {

@@ -47,7 +47,8 @@ func (d *checker) noteCredentials(wf *argo.Workflow) {
 
 func (d *checker) checkTokens(ctx context.Context) error {
 	var unplaced []string
-	err := d.EachClaim(ctx, d.scope, nil, func(pvc *corev1.PersistentVolumeClaim) {
+	err := d.EachClaim(ctx, d.scope, func(pvc *corev1.PersistentVolumeClaim) {
+		d.noteMistakes(ownerref.OnClaim, pvc)
 		if facts.Claim(pvc).Reason == ownerref.NoPodIdentity {
 			unplaced = append(unplaced, pvc.Namespace+"/"+pvc.Name)
 		}

@@ -55,6 +55,7 @@ func Check(ctx context.Context, c client.Client, namespace string) []Finding {
 		{"canary", d.checkCanary},
 		{"ttl", d.checkWorkflows},
 		{"tokens", d.checkTokens},
+		{"settings", d.checkSettings},
 		{"finalizers", d.checkFinalizers},
 		{"storage", d.checkStorage},
 	} {

@@ -30,16 +30,19 @@ func TestCheck(t *testing.T) {
 		message string
 		absent  bool
 	}{
-		"not installed":           {change: ttl(60), level: Failure, message: "no MutatingWebhookConfiguration"},
-		"no TTL":                  {change: func(*scene.Scene) {}, level: Warning, message: "no TTL will delete 1 Workflow"},
-		"a short TTL":             {change: ttl(3600), level: Warning, message: "shortest TTL in team is 60m"},
-		"a day":                   {change: ttl(86400), level: OK, message: "shortest TTL in team is 24h"},
-		"a short TTL in audit":    {change: label(fixture.Mode, "audit"), level: Warning, message: "shortest TTL", absent: true},
-		"a short TTL under keep":  {change: label(fixture.Policy, "keep"), level: Warning, message: "shortest TTL", absent: true},
-		"a mistyped key":          {change: label("pvc-tether/onfailure", "keep"), level: Failure, message: "did you mean pvc-tether/on-failure?"},
-		"tether on the Namespace": {change: label(fixture.Policy, "tether"), level: Failure, message: "does nothing on a Namespace"},
-		"a token with no pod":     {change: func(s *scene.Scene) { s.Record("no-pod-identity") }, level: Warning, message: "team/run-x7k2p-data: It was made with a token"},
-		"no finalizer rule":       {change: ttl(60), level: Warning, message: "team/pipeline-runner lacks the finalizer rule"},
+		"not installed":             {change: ttl(60), level: Failure, message: "no MutatingWebhookConfiguration"},
+		"no TTL":                    {change: func(*scene.Scene) {}, level: Warning, message: "no TTL will delete 1 Workflow"},
+		"a short TTL":               {change: ttl(3600), level: Warning, message: "shortest TTL in team is 60m"},
+		"a day":                     {change: ttl(86400), level: OK, message: "shortest TTL in team is 24h"},
+		"a short TTL in audit":      {change: label(fixture.Mode, "audit"), level: Warning, message: "shortest TTL", absent: true},
+		"a short TTL under keep":    {change: label(fixture.Policy, "keep"), level: Warning, message: "shortest TTL", absent: true},
+		"a short TTL, and keep-for": {change: label("pvc-tether/keep-for", "7d"), level: OK, message: "stay for 7d after that"},
+		"a bad keep-for":            {change: label("pvc-tether/keep-for", "week"), level: Failure, message: `"week" is not a length of time`},
+		"the same on a Workflow":    {change: func(s *scene.Scene) { s.Workflow.Labels["pvc-tether/keep-for"] = "7" }, level: Warning, message: "Workflow team/run-x7k2p (pvc-tether/keep-for"},
+		"a mistyped key":            {change: label("pvc-tether/onfailure", "keep"), level: Failure, message: "did you mean pvc-tether/on-failure?"},
+		"tether on the Namespace":   {change: label(fixture.Policy, "tether"), level: Failure, message: "does nothing on a Namespace"},
+		"a token with no pod":       {change: func(s *scene.Scene) { s.Record("no-pod-identity") }, level: Warning, message: "team/run-x7k2p-data: It was made with a token"},
+		"no finalizer rule":         {change: ttl(60), level: Warning, message: "team/pipeline-runner lacks the finalizer rule"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()

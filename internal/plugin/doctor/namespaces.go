@@ -10,14 +10,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // tenants is what was found in the namespaces that have opted in.
 type tenants struct {
+	// mistakes are the bad settings of claims and Workflows.
+	mistakes []string
 	optedIn  []string
-	enforced map[string]bool
-	accounts map[types.NamespacedName]bool
+	// retention is each namespace's keep-for and keep-failed-for.
+	retention map[string]ownerref.Retention
+	enforced  map[string]bool
+	accounts  map[types.NamespacedName]bool
 }
 
 func (d *checker) isOptedIn(namespace string) bool {
@@ -27,6 +32,7 @@ func (d *checker) isOptedIn(namespace string) bool {
 
 func (d *checker) checkNamespaces(ctx context.Context) error {
 	d.accounts, d.enforced = map[types.NamespacedName]bool{}, map[string]bool{}
+	d.retention = map[string]ownerref.Retention{}
 	namespaces, err := d.Namespaces(ctx, d.scope)
 	if err != nil {
 		return err
@@ -46,6 +52,7 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 			if d.enforced[ns.Name] = mode == ownerref.ModeEnforce && !spared; spared {
 				d.ok("%s has a %s of its own, so none of its claims is tethered", ns.Name, ownerref.PolicyAnnotation)
 			}
+			d.retention[ns.Name] = facts.Namespace(ns).Retention
 			modes[mode]++
 		}
 	}
@@ -54,6 +61,25 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 		d.warn(fmt.Sprintf("kubectl label namespace %s %s=audit", cmp.Or(d.scope, "<name>"), ownerref.ModeLabel), "none has opted in, so pvc-tether does nothing")
 	} else {
 		d.ok("%d in enforce, %d in audit", modes[ownerref.ModeEnforce], modes[ownerref.ModeAudit])
+	}
+	return nil
+}
+
+func (d *checker) noteMistakes(place ownerref.Place, object metav1.Object) {
+	if !d.isOptedIn(object.GetNamespace()) {
+		return
+	}
+	for _, mistake := range ownerref.Mistakes(place, object.GetLabels(), object.GetAnnotations()) {
+		d.mistakes = append(d.mistakes, fmt.Sprintf("%s %s/%s (%s)", place, object.GetNamespace(), object.GetName(), mistake))
+	}
+}
+
+// checkSettings reports what the checks before it came across.
+func (d *checker) checkSettings(context.Context) error {
+	if len(d.mistakes) == 0 {
+		d.ok("no claim or Workflow has a mistyped setting")
+	} else {
+		d.warn("mend them with kubectl edit; kubectl tether explain says what becomes of each claim", "mistyped, so claims are kept: %s", display.Some(d.mistakes))
 	}
 	return nil
 }

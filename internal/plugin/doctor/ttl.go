@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // shortestTTL is the Workflow of a namespace that goes soonest after it ends.
@@ -28,6 +30,7 @@ func (d *checker) checkWorkflows(ctx context.Context) error {
 			return
 		}
 		d.noteCredentials(wf)
+		d.noteMistakes(ownerref.OnWorkflow, wf)
 		run := inventory.NewRun(wf)
 		limits := run.Limits()
 		// A schedule trims its own history. An Error is rare, so it does not count against a run that has yet to end.
@@ -57,12 +60,19 @@ func (d *checker) checkWorkflows(ctx context.Context) error {
 }
 
 func (d *checker) judgeShortest(namespace string, least shortestTTL) {
-	const finding = "the shortest TTL in %s is %s (Workflow %s)"
-	after := duration.HumanDuration(least.after)
-	if least.after >= 24*time.Hour {
-		d.ok(finding, namespace, after, least.workflow)
-		return
+	const day = 24 * time.Hour
+	finding := fmt.Sprintf("the shortest TTL in %s is %s (Workflow %s)", namespace, duration.HumanDuration(least.after), least.workflow)
+	held, known := d.retention[namespace].After(false)
+	switch {
+	case known && least.after+held >= day:
+		d.ok("%s, and a failed run's claims stay for %s after that", finding, duration.HumanDuration(held))
+	case least.after > day:
+		d.ok("%s", finding)
+	default:
+		level := Warning
+		if least.after == day {
+			level = OK
+		}
+		d.add(level, fmt.Sprintf("kubectl annotate namespace %s %s=7d --overwrite", namespace, ownerref.KeepForAnnotation), "%s: claims go that soon after their run ends", finding)
 	}
-	d.warn("raise ttlStrategy for new runs, in the Workflow or in Argo's workflowDefaults; to spare failed runs: kubectl annotate namespace "+namespace+" pvc-tether/on-failure=keep",
-		finding+": claims go that soon after their run ends", namespace, after, least.workflow)
 }

@@ -26,12 +26,16 @@ func actions(it *inventory.Item) []Action {
 			actions = append(actions, Action{"To let it go, delete the finished pods", holders})
 		}
 		return actions
-	case inventory.Tethered:
+	case inventory.Tethered, inventory.Expiring:
 		keep := command("To keep this claim", "tether keep")
-		if len(it.Claim.Owners) > len(it.Claim.Tethers()) {
+		if len(it.Claim.OtherOwners()) > 0 {
 			keep = disown
 		}
-		return []Action{keep, Action(ownerref.Tethered.Describe().Remedy)}
+		week := command("To keep it for a week after its run is deleted", "tether keep --for 7d")
+		if it.State == inventory.Expiring {
+			week.Goal = "To have it deleted a week from now instead"
+		}
+		return []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
 	case inventory.Owned:
 		return []Action{disown}
 	case inventory.Service:
@@ -44,7 +48,7 @@ func actions(it *inventory.Item) []Action {
 			fmt.Sprintf("kubectl label namespace %s %s=enforce --overwrite", namespace, ownerref.ModeLabel),
 		}})
 	}
-	if remedy := it.Reason.Describe().Remedy; remedy.Goal != "" && it.Reason != ownerref.Tethered {
+	if remedy := it.Reason.Describe().Remedy; remedy.Goal != "" && it.Reason != ownerref.Tethered && it.Reason != ownerref.Expiring {
 		actions = append(actions, Action(remedy))
 	}
 	if len(adopt.Make(it, "").Owners) > 0 {
@@ -52,8 +56,8 @@ func actions(it *inventory.Item) []Action {
 	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
 		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
-	// While a pod runs on it, kubectl would only wait.
-	if slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return !pod.Finished }) {
+	// Do not offer to delete what is wanted.
+	if it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
 		return actions
 	}
 	deletion := command("To delete it now, with all its data", "delete pvc")

@@ -52,14 +52,18 @@ func notes(it *inventory.Item) []string {
 	for _, mistake := range it.Mistakes {
 		notes = append(notes, "On the claim: "+mistake)
 	}
-	notes = append(notes, marks(it)...)
+	notes = append(append(notes, marks(it)...), excesses(it)...)
 	if it.KeptInVain() {
 		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference and volumeClaimTemplates.")
 	}
+	for _, consumer := range it.Consumers[:min(len(it.Consumers), 5)] {
+		notes = append(notes, consumer.String()+" names it.")
+	}
+	for _, run := range it.Newcomers() {
+		notes = append(notes, "Workflow "+run.Name+" uses it.")
+	}
 	switch change := ownerref.Review(it.Usage); {
-	case it.State != inventory.Tethered:
-	case change.Release == ownerref.UsedByService && !change.Pod.Known():
-		notes = append(notes, it.Service()+" names it but has no pod now, so nothing has released it. Keep it if that service needs it.")
+	case !it.Goes():
 	case change.Release != "":
 		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", change.Release))
 	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
@@ -69,6 +73,27 @@ func notes(it *inventory.Item) []string {
 		notes = append(notes, "Its volume's reclaim policy is Retain: the disk stays, and is billed, after the claim is deleted.")
 	}
 	return notes
+}
+
+// excesses names the objects around the claim that are read only in part, since that may be the true cause of its reason.
+func excesses(it *inventory.Item) []string {
+	var found []string
+	add := func(object, limit string) {
+		if limit != "" {
+			found = append(found, fmt.Sprintf("%s is past pvc-tether's limit of %s, so it is read only in part, and in doubt claims are kept.", object, limit))
+		}
+	}
+	for _, pod := range it.Pods {
+		add("Pod "+pod.Name, pod.Excess)
+	}
+	for _, consumer := range it.Consumers {
+		add(consumer.String(), consumer.Excess)
+	}
+	for _, wf := range it.Workflows {
+		add("Workflow "+wf.Name, wf.Excess)
+	}
+	slices.Sort(found)
+	return found
 }
 
 // marks says where keep or a mistyped setting is, as far as that can still be seen.

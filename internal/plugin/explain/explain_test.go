@@ -9,6 +9,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -83,5 +84,31 @@ func TestMountingStepHasAMistypedKey_ANoteNamesIt(t *testing.T) {
 	s.More = append(s.More, step)
 	if got := fmt.Sprint(explanation(t, s).Notes); !strings.Contains(got, `A step that mounts it has a mistake: "pvc-tether/polcy"`) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnObjectIsPastALimit_ANoteAndTheCauseNameIt(t *testing.T) {
+	s := scene.New()
+	s.Record("tethered")
+	s.Workflow.Status.Phase = "Succeeded"
+	long := fixture.VolumeTemplate("{{workflow.name}}-big")
+	long.Resource.Manifest += "\n#" + strings.Repeat("x", 16<<10)
+	s.Workflow.Spec.Templates = append(s.Workflow.Spec.Templates, long)
+	names := make([]string, 300)
+	for i := range names {
+		names[i] = fmt.Sprint("other-", i)
+	}
+	wide := fixture.StepPod(s.Workflow, names...)
+	wide.Name, wide.UID, wide.OwnerReferences = "wide", "wide-uid", nil
+	s.More = append(s.More, wide)
+	got := fmt.Sprint(explanation(t, s).Notes)
+	for _, want := range []string{"limit of 16 KiB in a claim's manifest", "Pod wide is past pvc-tether's limit of 256 claims"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in %s", want, got)
+		}
+	}
+	change := ownerref.Review(ownerref.Usage{Claim: facts.Claim(s.Claim), Pods: []ownerref.Pod{facts.Pod(wide)}})
+	if !strings.Contains(change.By(), "past the limit of 256 claims") {
+		t.Errorf("released by %q", change.By())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -23,6 +24,8 @@ func when(it *inventory.Item, now time.Time) string {
 		return "When its last owner is deleted."
 	case inventory.Tethered:
 		return whenTethered(it, now)
+	case inventory.Expiring:
+		return whenExpiring(it, now)
 	default:
 		return "Never by itself. It stays until someone deletes it."
 	}
@@ -30,13 +33,61 @@ func when(it *inventory.Item, now time.Time) string {
 
 func whenTethered(it *inventory.Item, now time.Time) string {
 	sentences := []string{"With its run."}
-	if len(it.Claim.Owners) > 1 {
+	if len(it.Claim.Tethers())+len(it.Claim.OtherOwners()) > 1 {
 		sentences[0] = "When the last of its owners is deleted."
 	}
 	for _, id := range it.Claim.Tethers() {
 		sentences = append(sentences, fate(it.FindRun(id.UID), id, now)...)
 	}
-	return strings.Join(append(sentences, "Deleting a run, by hand or by a clean-up job, ends its hold on the claim at once."), " ")
+	if !it.Claim.Held() {
+		return strings.Join(append(sentences, "If the run is deleted sooner, by hand or by a clean-up job, so is the claim."), " ")
+	}
+	length, known := it.Hold()
+	if !known {
+		return noDeadline(it)
+	}
+	sentences[0] = duration.HumanDuration(length) + " after its last run is deleted."
+	if afterSuccess, _ := it.Terms().Retention(it.Claim).After(true); afterSuccess != length {
+		sentences[0] = fmt.Sprintf("%s after its last run is deleted if that has succeeded, and otherwise %s after.", duration.HumanDuration(afterSuccess), duration.HumanDuration(length))
+	}
+	if expiry := it.Expiry(); !expiry.IsZero() {
+		sentences = append(sentences, "So the claim goes "+AtTheLatest(expiry, now)+".")
+	}
+	return strings.Join(append(sentences, "If the run is deleted sooner, the countdown starts sooner."), " ")
+}
+
+func whenExpiring(it *inventory.Item, now time.Time) string {
+	length, known := it.Hold()
+	claim := it.Claim
+	switch {
+	case !known:
+		return noDeadline(it)
+	case len(claim.OtherOwners()) > 0:
+		return fmt.Sprintf("Not while %s owns it. A countdown of %s starts after that.", ownerName(claim.OtherOwners()[0]), duration.HumanDuration(length))
+	case claim.Reason != ownerref.Expiring:
+		return fmt.Sprintf("%s after pvc-tether starts its countdown. If that has not happened in a moment, pvc-tether is not running.", duration.HumanDuration(length))
+	case claim.Expires.IsZero():
+		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
+	}
+	text := fmt.Sprintf("At %s (in about %s), unless a run or a service wants it by then.", display.Time(claim.Expires), duration.HumanDuration(claim.Expires.Sub(now)))
+	if !claim.Expires.After(now) {
+		text = "Its time is up, so pvc-tether deletes it as soon as it can."
+	}
+	if busy := it.Busy(); busy != "" {
+		text += " It will wait for " + busy + " to finish."
+	}
+	return text
+}
+
+func noDeadline(it *inventory.Item) string {
+	if problem := it.Terms().Retention(it.Claim).Problem(); problem != "" {
+		return "It is held with no deadline, because " + problem + ". Mend that, or use kubectl tether keep --for."
+	}
+	return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
+}
+
+func ownerName(ref metav1.OwnerReference) string {
+	return display.Text(ref.Kind) + " " + display.Text(ref.Name)
 }
 
 // fate says when a Workflow goes at the latest, and what could make that sooner.
@@ -88,5 +139,5 @@ func AtTheLatest(t, now time.Time) string {
 	if !t.After(now) {
 		return "any moment now"
 	}
-	return fmt.Sprintf("by %s at the latest (in about %s)", t.Add(time.Minute-1).UTC().Format("2006-01-02 15:04 MST"), duration.HumanDuration(t.Sub(now)))
+	return fmt.Sprintf("by %s at the latest (in about %s)", display.Time(t.Add(time.Minute-1)), duration.HumanDuration(t.Sub(now)))
 }

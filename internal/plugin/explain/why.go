@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -15,11 +14,18 @@ func why(it *inventory.Item) string {
 	case inventory.Tethered:
 		return ownerref.Tethered.Describe().Sentence
 	case inventory.Owned:
-		owner := it.Claim.Owners[0]
-		return fmt.Sprintf("%s %s owns it. pvc-tether did not set that, and leaves it alone.", display.Text(owner.Kind), display.Text(owner.Name))
+		if it.Claim.Released() || it.Claim.Reason == ownerref.Kept {
+			return fmt.Sprintf("%s So pvc-tether untied it from its run. That left %s, an owner which pvc-tether did not add, and which may go sooner than the run.", it.Reason.Describe().Sentence, ownerName(it.Claim.Owners[0]))
+		}
+		return ownerName(it.Claim.Owners[0]) + " owns it. pvc-tether did not set that, and leaves it alone."
+	case inventory.Expiring:
+		return ownerref.Expiring.Describe().Sentence
 	case inventory.Kept:
 		return ownerref.Kept.Describe().Sentence + " Removing the mark does not tie it to a run again."
 	case inventory.Released:
+		if it.Reason == ownerref.Expiring {
+			return "It was counting down to its deletion, but someone removed its hold."
+		}
 		if it.Reason == ownerref.Tethered {
 			return "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan."
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -84,8 +83,13 @@ func (inv *Inventory) complete(it *Item) {
 			it.Workflows[id.UID] = &run.Workflow
 		}
 	}
-	for _, run := range s.markers[name] {
+	for _, run := range slices.Concat(s.mentions[name], s.mentions[ownerref.OtherPlaceholder]) {
 		it.Workflows[run.UID] = &run.Workflow
+	}
+	for _, uid := range it.Claim.CoOwners {
+		if run := s.runs[uid]; run != nil {
+			it.Workflows[uid] = &run.Workflow
+		}
 	}
 	if it.Run == nil {
 		it.namesake = s.runNamedIn(name)
@@ -139,24 +143,4 @@ func (it *Item) With(run *Run) ownerref.Usage {
 	u.Workflows = maps.Clone(u.Workflows)
 	u.Workflows[run.UID] = &run.Workflow
 	return u
-}
-
-// Expiry is the latest time at which the last of these owners will be deleted, or zero if that is not known.
-func (it *Item) Expiry(owners []ownerref.Identity) time.Time {
-	var last time.Time
-	if len(it.Claim.Owners) > len(owners) {
-		// An owner that is not ours has no date that we know.
-		return last
-	}
-	for _, id := range owners {
-		run := it.FindRun(id.UID)
-		switch {
-		case run == nil:
-		case run.Expiry().IsZero():
-			return time.Time{}
-		case run.Expiry().After(last):
-			last = run.Expiry()
-		}
-	}
-	return last
 }

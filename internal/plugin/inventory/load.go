@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
@@ -40,32 +41,38 @@ type surroundings struct {
 	runs      map[types.UID]*Run
 	// runsByKey finds a run by anything that a claim's name may hold: its name, UID or run id.
 	runsByKey map[string]*Run
-	// markers are the runs with a Mark, by the claim that it names.
-	markers   map[string][]*Run
+	// mentions are the runs that name a claim, by that name.
+	mentions  map[string][]*Run
 	consumers map[string][]ownerref.Consumer
 	// wantsEvidence is set when some claim here has no owner.
 	wantsEvidence bool
 }
 
-// Load reads the named claims, or all. It reads them first, so that whatever made or uses one is seen after it.
+// Load classifies the named claims, or all. It reads claims first, so that whatever made or uses one is seen after it.
 func Load(ctx context.Context, c client.Client, namespace string, names ...string) (*Inventory, error) {
 	defer c.Progress.Clear()
 	inv := &Inventory{namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
-	err := c.EachClaim(ctx, namespace, names, func(pvc *corev1.PersistentVolumeClaim) {
+	wanted := sets.New(names...)
+	err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
 		if inv.namespaces[pvc.Namespace] == nil {
 			inv.namespaces[pvc.Namespace] = &surroundings{
 				mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{},
-				markers: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{},
+				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{},
 			}
 		}
 		around := inv.namespaces[pvc.Namespace]
-		around.wantsEvidence = around.wantsEvidence || len(pvc.OwnerReferences) == 0
-		inv.Items = append(inv.Items, newItem(pvc))
+		if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
+			around.addConsumer(facts.Claim(pvc).AsClone())
+		}
+		if len(names) == 0 || wanted.Has(pvc.Name) {
+			around.wantsEvidence = around.wantsEvidence || len(pvc.OwnerReferences) == 0
+			inv.Items = append(inv.Items, newItem(pvc))
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, load := range []func(context.Context, client.Client, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadWorkloads, inv.loadStorage} {
+	for _, load := range []func(context.Context, client.Client, string) error{inv.loadNamespaces, inv.loadPods, inv.loadRuns, inv.loadConsumers, inv.loadStorage} {
 		if err := load(ctx, c, namespace); err != nil {
 			return nil, err
 		}
@@ -122,8 +129,8 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		}
 		run := NewRun(wf)
 		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
-		for _, mark := range run.Marks {
-			s.markers[mark.Claim] = append(s.markers[mark.Claim], run)
+		for _, name := range run.Mentions() {
+			s.mentions[name] = append(s.mentions[name], run)
 		}
 		if s.wantsEvidence {
 			s.steps = append(s.steps, facts.RecordedSteps(wf)...)

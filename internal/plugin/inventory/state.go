@@ -10,6 +10,7 @@ type State string
 // States, as docs/kubectl-tether.md defines them.
 const (
 	Tethered        State = "tethered"
+	Expiring        State = "expiring"
 	WouldBeTethered State = "would-be-tethered"
 	Missed          State = "missed"
 	LikelyLeaked    State = "likely-leaked"
@@ -23,7 +24,7 @@ const (
 
 // States lists them in the order in which totals are shown.
 func States() []State {
-	return []State{Tethered, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
+	return []State{Tethered, Expiring, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
 }
 
 func (it *Item) classify() (State, ownerref.Reason) {
@@ -33,6 +34,8 @@ func (it *Item) classify() (State, ownerref.Reason) {
 		return Terminating, claim.Reason
 	case len(claim.Tethers()) > 0:
 		return Tethered, claim.Reason
+	case claim.Held():
+		return Expiring, claim.Reason
 	case len(claim.Owners) > 0:
 		return Owned, claim.Reason
 	case claim.OwnPolicy().Is(ownerref.Keep), it.Namespace.Policy.Is(ownerref.Keep), claim.Reason == ownerref.Kept:
@@ -47,12 +50,15 @@ func (it *Item) classify() (State, ownerref.Reason) {
 		return WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
-	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.namesake == nil && len(it.Pods) == 0 && it.looksLikeScratch():
+	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.namesake == nil && !it.inUse() && it.looksLikeScratch():
 		return LikelyLeaked, claim.Reason
 	default:
 		return Unowned, claim.Reason
 	}
 }
+
+// inUse reports whether a pod, a Job, a clone or another run has the claim or is about to.
+func (it *Item) inUse() bool { return len(it.Pods) > 0 || it.Busy() != "" || len(it.Newcomers()) > 0 }
 
 // classifyUnseen says what enforce would have made of a claim whose run is known.
 func (it *Item) classifyUnseen() (State, ownerref.Reason) {
@@ -84,3 +90,6 @@ func (it *Item) KeptInVain() bool {
 	}
 	return it.State == Owned && policy.Is(ownerref.Keep)
 }
+
+// Goes reports whether pvc-tether has set the claim up to be deleted.
+func (it *Item) Goes() bool { return it.State == Tethered || it.State == Expiring }

@@ -18,7 +18,7 @@ import (
 // A watch on a dead link looks like a quiet cluster, so the API server is asked for a sign of life.
 const heartbeat, maxSilence = 2 * time.Second, 10 * time.Second
 
-// Cache holds facts about namespaces, claims, pods and Workflows. Its
+// Cache holds facts about namespaces, claims, pods, Workflows and other consumers. Its
 // lookups read live on a miss and when it may be out of date, so they work at all times.
 type Cache struct {
 	live live.Reader
@@ -28,6 +28,7 @@ type Cache struct {
 	claims     *feed[ownerref.Claim]
 	pods       *feed[ownerref.Pod]
 	workflows  *feed[ownerref.Workflow]
+	consumers  []*feed[ownerref.Consumer]
 	feeds      []runner
 	// deleted holds the tethered claims that went in the last minute.
 	deleted store[ownerref.Claim]
@@ -59,6 +60,10 @@ func New(reader live.Reader, log *zap.Logger) *Cache {
 		source: live.Argo(reader.Workflows, "workflows"), store: &store[ownerref.Workflow]{keys: workflowKeys}, extract: extractWorkflow, changed: c.workflowChanged, log: log,
 	}
 	c.feeds = []runner{c.namespaces, c.claims, c.pods, c.workflows}
+	for _, source := range reader.Consumers {
+		f := &feed[ownerref.Consumer]{source: source, store: &store[ownerref.Consumer]{keys: consumerKeys}, extract: extractConsumer, changed: c.consumerChanged, log: log}
+		c.consumers, c.feeds = append(c.consumers, f), append(c.feeds, f)
+	}
 	return c
 }
 
@@ -90,8 +95,13 @@ func (c *Cache) hearing() bool {
 }
 
 // Synced reports whether every store has been filled once.
-func (c *Cache) Synced() bool {
-	for _, f := range c.feeds {
+func (c *Cache) Synced() bool { return filled(c.feeds...) }
+
+// Usable reports whether enough is known to save claims. One kind of consumer that cannot be read must not stop that.
+func (c *Cache) Usable() bool { return filled(c.namespaces, c.claims, c.pods, c.workflows) }
+
+func filled(feeds ...runner) bool {
+	for _, f := range feeds {
 		if synced, _ := f.state(); !synced {
 			return false
 		}

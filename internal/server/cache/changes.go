@@ -27,7 +27,7 @@ func (c *Cache) named(namespace string, names ...string) []*ownerref.Claim {
 		claims = slices.Collect(maps.Values(c.claims.store.in(namespace)))
 	} else {
 		for _, name := range names {
-			claims = append(claims, c.claims.store.get(namespace, name))
+			claims = append(append(claims, c.claims.store.get(namespace, name)), c.claims.store.find(namespace, byStem, name)...)
 		}
 	}
 	return slices.DeleteFunc(claims, func(claim *ownerref.Claim) bool { return claim == nil || !claim.Watched() })
@@ -67,7 +67,22 @@ func (c *Cache) claimChanged(namespace, name string, before, now *ownerref.Claim
 		c.deleted.put(namespace, string(last.UID), &last)
 		time.AfterFunc(remembered, func() { c.deleted.put(namespace, string(last.UID), nil) })
 	}
-	c.report(c.named(namespace, name), nil)
+	names := []string{name}
+	for _, state := range []*ownerref.Claim{before, now} {
+		if state != nil && state.Source != "" {
+			names = append(names, state.Source)
+		}
+	}
+	c.report(c.named(namespace, names...), nil)
+}
+
+// consumerChanged covers the claims that it no longer names, since their deletion may have been waiting for a Job to end.
+func (c *Cache) consumerChanged(namespace, _ string, before, now *ownerref.Consumer, gone bool) {
+	for _, state := range []*ownerref.Consumer{before, now} {
+		if state != nil && worthReporting(c, before, now, gone) {
+			c.report(c.named(namespace, state.Claims...), nil)
+		}
+	}
 }
 
 func (c *Cache) podChanged(namespace, _ string, before, now *ownerref.Pod, gone bool) {
@@ -80,12 +95,9 @@ func (c *Cache) workflowChanged(namespace, _ string, before, now *ownerref.Workf
 	if now == nil || !worthReporting(c, before, now, gone) {
 		return
 	}
-	var names []string
+	names := now.Mentions()
 	for _, claim := range c.claims.store.find(namespace, byRun, string(now.UID)) {
 		names = append(names, claim.Name)
-	}
-	for _, key := range workflowKeys(now) {
-		names = append(names, key.value)
 	}
 	// A pod can reach us before its Workflow does.
 	for _, pod := range c.pods.store.find(namespace, byRun, string(now.UID)) {
@@ -94,6 +106,8 @@ func (c *Cache) workflowChanged(namespace, _ string, before, now *ownerref.Workf
 	slices.Sort(names)
 	claims := c.named(namespace, slices.Compact(names)...)
 	if gone {
+		last := *now
+		last.Terminating, now = true, &last
 		claims = append(claims, c.deleted.find(namespace, byRun, string(now.UID))...)
 	}
 	c.report(claims, func(u *ownerref.Usage) { u.Workflows[now.UID] = now })

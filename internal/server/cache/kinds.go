@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
@@ -20,10 +21,10 @@ func extractNamespace(object metav1.Object) (*ownerref.Namespace, string) {
 // maxOwnerBytes is room for 250 owners with long names.
 const maxOwnerBytes = 96 << 10
 
-// extractClaim keeps the claims that the controller looks after, or just did, and those that may have been missed.
+// extractClaim keeps the claims that the controller looks after, or just did, those that may have been missed, and waiting clones.
 func extractClaim(object metav1.Object) (*ownerref.Claim, string) {
 	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
-	if !claim.Watched() && !claim.Undecided() && len(claim.Tethers()) == 0 {
+	if !claim.Watched() && !claim.Undecided() && len(claim.Tethers()) == 0 && claim.Source == "" {
 		return nil, ""
 	}
 	size := 0
@@ -46,8 +47,23 @@ func extractClaim(object metav1.Object) (*ownerref.Claim, string) {
 }
 
 func claimKeys(claim *ownerref.Claim) (keys []indexKey) {
+	var runs []types.UID
 	for _, run := range (ownerref.Usage{Claim: *claim}).Related() {
-		keys = append(keys, indexKey{byRun, string(run.UID)})
+		runs = append(runs, run.UID)
+	}
+	// A Workflow's last change can reach us after the garbage collector has taken its reference off a held claim.
+	if claim.Held() {
+		runs = append(runs, claim.FormerOwners()...)
+	}
+	slices.Sort(runs)
+	for _, run := range slices.Compact(runs) {
+		keys = append(keys, indexKey{byRun, string(run)})
+	}
+	if claim.Source != "" {
+		keys = append(keys, indexKey{byClaim, claim.Source})
+	}
+	if claim.Watched() {
+		keys = append(keys, keysFor(byStem, claim.LookupKeys()[2:]...)...)
 	}
 	return keys
 }
@@ -75,12 +91,18 @@ func extractWorkflow(object metav1.Object) (*ownerref.Workflow, string) {
 	return &wf, wf.Excess
 }
 
-func workflowKeys(wf *ownerref.Workflow) (keys []indexKey) {
-	for _, mark := range wf.Marks {
-		// A mark with an unknown part counts only for the run's own claims, which are found by the run.
-		if mark.Claim != ownerref.OtherPlaceholder {
-			keys = append(keys, indexKey{byClaim, mark.Claim})
-		}
+func workflowKeys(wf *ownerref.Workflow) []indexKey {
+	return append(keysFor(byClaim, wf.Mentions()...), indexKey{byRun, string(wf.UID)})
+}
+
+func extractConsumer(object metav1.Object) (*ownerref.Consumer, string) {
+	consumer := facts.Consumer(object)
+	if len(consumer.Claims) == 0 {
+		return nil, ""
 	}
-	return keys
+	return &consumer, consumer.Excess
+}
+
+func consumerKeys(consumer *ownerref.Consumer) []indexKey {
+	return keysFor(byClaim, consumer.Claims...)
 }

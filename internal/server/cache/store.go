@@ -9,7 +9,7 @@ import (
 )
 
 type fact interface {
-	ownerref.Namespace | ownerref.Claim | ownerref.Pod | ownerref.Workflow
+	ownerref.Namespace | ownerref.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer
 }
 
 // index says what the value of an indexKey is.
@@ -20,8 +20,10 @@ const (
 	byClaim index = iota
 	// byAsk is the name of a claim that a step is about to make.
 	byAsk
-	// byRun is the UID of the object's Workflow.
+	// byRun is the UID of a Workflow, or of the object's.
 	byRun
+	// byStem is what a claim's name has before an ordinal.
+	byStem
 )
 
 type indexKey struct {

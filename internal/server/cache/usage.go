@@ -19,7 +19,19 @@ func (c *Cache) Usage(key types.NamespacedName) (ownerref.Usage, bool) {
 func (c *Cache) UsageOf(claim ownerref.Claim) ownerref.Usage {
 	u := c.alone(claim)
 	u.Pods = copies(c.pods.store.find(claim.Namespace, byClaim, claim.Name, ownerref.OtherPlaceholder))
-	for _, wf := range c.workflows.store.find(claim.Namespace, byClaim, claim.Name) {
+	for _, f := range c.consumers {
+		u.Consumers = append(u.Consumers, copies(f.store.find(claim.Namespace, byClaim, claim.LookupKeys()...))...)
+	}
+	for _, clone := range c.claims.store.find(claim.Namespace, byClaim, claim.Name) {
+		u.Consumers = append(u.Consumers, clone.AsClone())
+	}
+	workflows := c.workflows.store.find(claim.Namespace, byClaim, claim.Name, ownerref.OtherPlaceholder)
+	if len(claim.Tethers()) == 0 {
+		for _, uid := range claim.FormerOwners() {
+			workflows = append(workflows, c.workflows.store.find(claim.Namespace, byRun, string(uid))...)
+		}
+	}
+	for _, wf := range workflows {
 		u.Workflows[wf.UID] = wf
 	}
 	for _, id := range u.Related() {

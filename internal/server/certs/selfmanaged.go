@@ -88,6 +88,9 @@ func (m *SelfManaged) Run(ctx context.Context) {
 		pause := syncInterval
 		if err := m.sync(ctx); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			pause = raceInterval
+		} else if apierrors.IsNotFound(err) {
+			// A new install makes the Deployment first.
+			m.Log.Warn("cannot maintain certificates; will retry", zap.Error(err))
 		} else if err != nil && ctx.Err() == nil {
 			m.Log.Error("cannot maintain certificates; will retry", zap.Error(err))
 		}

@@ -23,15 +23,30 @@ func (c *Controller) confirm(ctx context.Context, u ownerref.Usage) (ownerref.Ch
 		change := ownerref.Review(u)
 		change.Add = change.Add[:min(len(change.Add), maxNewOwners)]
 		holds, err := true, error(nil)
-		if change.Release == ownerref.OutlivedRun {
-			holds, err = c.confirmOutliver(ctx, u, change.Pod, read)
-		} else if len(change.Add) > 0 {
+		switch {
+		case change.Release == ownerref.Disowned:
+			return c.confirmDisowned(ctx, u, change)
+		case change.Release == ownerref.OutlivedRun:
+			holds, err = c.confirmOutliver(ctx, &u, change, read)
+		case len(change.Add) > 0:
 			holds, err = c.confirmOwners(ctx, u, change.Add, read)
 		}
 		if holds || err != nil {
 			return change, err
 		}
 	}
+}
+
+// confirmDisowned changes nothing if the Workflow has gone and the cache has yet to show that. Its last state is still to come.
+func (c *Controller) confirmDisowned(ctx context.Context, u ownerref.Usage, change ownerref.Change) (ownerref.Change, error) {
+	for _, uid := range u.Claim.FormerOwners() {
+		if wf := u.Workflows[uid]; wf != nil && !wf.Terminating {
+			if lives, err := c.live.WorkflowLives(ctx, u.Claim.Namespace, wf.Identity); lives || err != nil {
+				return change, err
+			}
+		}
+	}
+	return ownerref.Change{}, nil
 }
 
 // confirmOwners takes out of u the Workflows that have gone.
@@ -52,9 +67,12 @@ func (c *Controller) confirmOwners(ctx context.Context, u ownerref.Usage, owners
 	return holds, nil
 }
 
-// confirmOutliver corrects u where the caches lag each other: a run that seems to be gone may only be new, and the pod may have finished.
-func (c *Controller) confirmOutliver(ctx context.Context, u ownerref.Usage, id ownerref.Identity, read sets.Set[types.UID]) (bool, error) {
-	cached := &u.Pods[slices.IndexFunc(u.Pods, func(p ownerref.Pod) bool { return p.Identity == id })]
+// confirmOutliver corrects u where the caches lag each other: a run that seems to be gone may only be new, and the work may have finished.
+func (c *Controller) confirmOutliver(ctx context.Context, u *ownerref.Usage, change ownerref.Change, read sets.Set[types.UID]) (bool, error) {
+	cached := &ownerref.Pod{}
+	if change.Consumer == nil {
+		cached = &u.Pods[slices.IndexFunc(u.Pods, func(p ownerref.Pod) bool { return p.Identity == change.Pod })]
+	}
 	for _, run := range append(u.Claim.Tethers(), cached.Workflow) {
 		if !run.Known() || u.Workflows[run.UID] != nil || read.Has(run.UID) {
 			continue
@@ -68,7 +86,15 @@ func (c *Controller) confirmOutliver(ctx context.Context, u ownerref.Usage, id o
 			return false, nil
 		}
 	}
-	pod, err := c.live.Pod(ctx, u.Claim.Namespace, id)
-	cached.Finished = pod == nil || pod.Finished
+	if change.Consumer != nil {
+		task := *change.Consumer
+		unfinished, err := c.live.Unfinished(ctx, u.Claim.Namespace, task)
+		if !unfinished {
+			u.Consumers = slices.DeleteFunc(u.Consumers, func(other ownerref.Consumer) bool { return other.Identity == task.Identity })
+		}
+		return unfinished, err
+	}
+	pod, err := c.live.Pod(ctx, u.Claim.Namespace, change.Pod)
+	cached.Finished = pod == nil || pod.Finished || pod.Terminating
 	return !cached.Finished, err
 }

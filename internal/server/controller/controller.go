@@ -1,5 +1,5 @@
 // Package controller looks after tethered claims: it adds the other runs that
-// use one as owners, and releases one that turns out to be wanted.
+// use one as owners, releases one that turns out to be wanted, and counts held ones down.
 package controller
 
 import (
@@ -9,9 +9,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
@@ -32,6 +34,7 @@ type Cache interface {
 	Usage(types.NamespacedName) (ownerref.Usage, bool)
 	UsageOf(ownerref.Claim) ownerref.Usage
 	OnChange(func(ownerref.Usage))
+	Fresh() bool
 }
 
 // Live asks the API server. Each result is nil if no object has the identity.
@@ -40,6 +43,8 @@ type Live interface {
 	Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error)
 	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
 	WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error)
+	Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error)
+	Usages(ctx context.Context, namespace string, names []string) ([]ownerref.Usage, error)
 }
 
 // Writer patches claims and records Events.
@@ -55,8 +60,12 @@ type Controller struct {
 	core    Writer
 	log     *zap.Logger
 	metrics metrics
-	due     dueReleases
 	events  *recorder
+
+	queue     workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	due       dueReleases
+	overdue   overdueClaims
+	deletions *rate.Limiter
 	// lost holds the UIDs of the claims that were lately counted as lost.
 	lost *expiring.Expiring
 }
@@ -64,37 +73,45 @@ type Controller struct {
 // New makes a controller and registers its metrics.
 func New(cache Cache, live Live, core Writer, log *zap.Logger, registry prometheus.Registerer) *Controller {
 	return &Controller{
-		cache: cache, live: live, core: core, log: log, metrics: newMetrics(registry),
-		due: dueReleases{byClaim: map[types.NamespacedName]dueRelease{}}, events: newRecorder(core, log), lost: expiring.NewExpiring(),
+		cache: cache, live: live, core: core, log: log, metrics: newMetrics(registry), events: newRecorder(core, log),
+		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, slowestRetry)),
+		due:       dueReleases{byClaim: map[types.NamespacedName]dueRelease{}},
+		overdue:   overdueClaims{namespaces: workqueue.NewTyped[string](), names: map[string]sets.Set[string]{}},
+		deletions: rate.NewLimiter(deletionRate, batchSize),
+		lost:      expiring.NewExpiring(),
 	}
 }
 
-// Run reviews every watched claim, then follows changes until ctx ends. The cache must have synced.
+// Run reviews every watched claim, then follows changes until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, slowestRetry))
-	context.AfterFunc(ctx, queue.ShutDown)
+	context.AfterFunc(ctx, c.queue.ShutDown)
+	context.AfterFunc(ctx, c.overdue.namespaces.ShutDown)
 	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for c.processNext(ctx, queue) {
-			}
-		})
+	start := func(count int, next func(context.Context) bool) {
+		for range count {
+			running.Go(func() {
+				for next(ctx) {
+				}
+			})
+		}
 	}
+	start(workers, c.processNext)
+	start(deleters, c.deleteNext)
 	running.Go(func() { c.events.run(ctx) })
 	c.cache.OnChange(func(partial ownerref.Usage) {
 		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
 		c.due.note(key, partial)
-		queue.Add(key)
+		c.queue.Add(key)
 	})
 	running.Wait()
 }
 
-func (c *Controller) processNext(ctx context.Context, queue workqueue.TypedRateLimitingInterface[types.NamespacedName]) bool {
-	key, shutDown := queue.Get()
+func (c *Controller) processNext(ctx context.Context) bool {
+	key, shutDown := c.queue.Get()
 	if shutDown {
 		return false
 	}
-	defer queue.Done(key)
+	defer c.queue.Done(key)
 
 	attempt, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
@@ -102,13 +119,13 @@ func (c *Controller) processNext(ctx context.Context, queue workqueue.TypedRateL
 	case ctx.Err() != nil:
 		return false
 	case err == nil:
-		queue.Forget(key)
+		c.queue.Forget(key)
 	case apierrors.IsConflict(err):
-		queue.AddRateLimited(key)
+		c.queue.AddRateLimited(key)
 	default:
 		c.metrics.errors.Inc()
-		c.log.Error("cannot update a tethered claim; will retry", zap.String("namespace", key.Namespace), zap.String("claim", key.Name), zap.Error(err))
-		queue.AddRateLimited(key)
+		c.log.Error("cannot update a claim; will retry", zap.String("namespace", key.Namespace), zap.String("claim", key.Name), zap.Error(err))
+		c.queue.AddRateLimited(key)
 	}
 	return true
 }

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -65,12 +64,4 @@ func (r *recorder) run(ctx context.Context) {
 
 func (r *recorder) failed(event *corev1.Event, err error) {
 	r.log.Warn("cannot record an Event", zap.String("namespace", event.Namespace), zap.String("claim", event.InvolvedObject.Name), zap.Error(err))
-}
-
-func releaseMessage(change ownerref.Change) string {
-	message := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
-	if change.Pod.Known() {
-		message += " That is pod " + change.Pod.Name + "."
-	}
-	return message + " The claim now stays until someone deletes it."
 }

@@ -11,6 +11,7 @@ type metrics struct {
 	releases *prometheus.CounterVec
 	coOwners prometheus.Counter
 	errors   prometheus.Counter
+	expired  prometheus.Counter
 	lost     prometheus.Counter
 }
 
@@ -20,7 +21,8 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		releases: factory.NewCounterVec(prometheus.CounterOpts{Name: "pvc_tether_releases_total", Help: "Claims released after admission, by reason."}, []string{"reason"}),
 		coOwners: factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_co_owners_added_total", Help: "Workflows added as further owners of a claim."}),
 		lost:     factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_lost_claims_total", Help: "Claims that were deleted although a release was due."}),
-		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to release a claim or add an owner."}),
+		expired:  factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_expired_claims_total", Help: "Held claims that this replica deleted at their deadline."}),
+		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to change or delete a claim."}),
 	}
 	for _, reason := range ownerref.Reasons(ownerref.AtRelease) {
 		m.releases.WithLabelValues(string(reason))

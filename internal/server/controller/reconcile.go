@@ -3,27 +3,21 @@ package controller
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // reconcile acts on the cached claim first. The patch carries that claim's
 // resourceVersion, so if the cache is behind it fails, and the claim is read live.
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) (err error) {
-	// Admission runs in the same process, so a bug that one claim sets off must not end it.
-	defer func() {
-		if recovered := recover(); recovered != nil {
-			err = fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
-		}
-	}()
+	defer recoverInto(&err)
 	due := c.due.get(key)
 	u, found := c.cache.Usage(key)
 	pending, claim := due, &u.Claim
@@ -51,8 +45,12 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) (e
 // settle makes the change that a claim needs. It returns the release that was due, if any, made or not.
 func (c *Controller) settle(ctx context.Context, u ownerref.Usage, due dueRelease) (dueRelease, error) {
 	if due.claim == u.Claim.UID && u.Claim.Watched() {
-		return due, c.apply(ctx, u.Claim, due.change)
+		if due.change.Needed() {
+			return due, c.apply(ctx, u, due.change)
+		}
+		maps.Copy(u.Workflows, due.deleted)
 	}
+	u.Now = time.Now()
 	change, err := c.confirm(ctx, u)
 	if err != nil {
 		return due, err
@@ -61,13 +59,13 @@ func (c *Controller) settle(ctx context.Context, u ownerref.Usage, due dueReleas
 		entry.Write(zap.String("namespace", u.Claim.Namespace), zap.String("claim", u.Claim.Name), zap.Reflect("facts", u), zap.Reflect("change", change))
 	}
 	if change.Release != "" {
-		due = dueRelease{u.Claim.UID, change}
+		due = dueRelease{claim: u.Claim.UID, change: change}
 	}
-	return due, c.apply(ctx, u.Claim, change)
+	return due, c.apply(ctx, u, change)
 }
 
 func (c *Controller) reportLoss(key types.NamespacedName, release dueRelease) {
-	if _, counted := c.lost.Get(release.claim); counted || release.claim == "" {
+	if _, counted := c.lost.Get(release.claim); counted || !release.change.Needed() {
 		return
 	}
 	c.lost.Set(release.claim, true, 10*time.Minute)
@@ -76,25 +74,9 @@ func (c *Controller) reportLoss(key types.NamespacedName, release dueRelease) {
 		zap.String("namespace", key.Namespace), zap.String("claim", key.Name), zap.String("reason", string(release.change.Release)))
 }
 
-func (c *Controller) apply(ctx context.Context, claim ownerref.Claim, change ownerref.Change) error {
-	log := c.log.With(zap.String("namespace", claim.Namespace), zap.String("claim", claim.Name))
-	switch {
-	case change.Release != "":
-		if err := claimpatch.Release(claim, change.Release).Apply(ctx, c.core); err != nil {
-			return fmt.Errorf("release: %w", err)
-		}
-		c.metrics.releases.WithLabelValues(string(change.Release)).Inc()
-		log.Info("released", zap.String("reason", string(change.Release)), zap.String("pod", change.Pod.Name))
-		c.events.emit(claim, corev1.EventTypeNormal, "Released", releaseMessage(change))
-	case len(change.Add) > 0:
-		if err := claimpatch.AddOwners(claim, change.Add).Apply(ctx, c.core); err != nil {
-			return fmt.Errorf("add owners: %w", err)
-		}
-		for _, wf := range change.Add {
-			c.metrics.coOwners.Inc()
-			log.Info("added an owner", zap.Stringer("workflow", wf))
-			c.events.emit(claim, corev1.EventTypeNormal, "OwnerAdded", fmt.Sprintf("Workflow %s mounts this claim, which now lives until its last owner is deleted", wf.Name))
-		}
+// recoverInto turns a panic into an error. Admission runs in the same process, so a bug that one claim sets off must not end it.
+func recoverInto(err *error) {
+	if recovered := recover(); recovered != nil {
+		*err = fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
 	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,6 +36,7 @@ var (
 type view struct {
 	usage    ownerref.Usage
 	requests *[]string
+	trouble  error
 }
 
 // newView has a claim that one running Workflow owns and one bare pod mounts.
@@ -83,6 +85,18 @@ func (v *view) WorkflowLives(ctx context.Context, namespace string, id ownerref.
 	return wf != nil, err
 }
 
+func (*view) Fresh() bool { return true }
+
+func (v *view) Unfinished(context.Context, string, ownerref.Consumer) (bool, error) {
+	v.note("get task")
+	return len(v.usage.Consumers) > 0, nil
+}
+
+func (v *view) Usages(context.Context, string, []string) ([]ownerref.Usage, error) {
+	v.note("list all")
+	return []ownerref.Usage{v.usage}, v.trouble
+}
+
 // api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
 func (v *view) api() Writer {
 	api := fake.NewClientset()
@@ -97,10 +111,21 @@ func (v *view) api() Writer {
 		v.note(strings.TrimSpace(fmt.Sprintf("patch to %d owners %s", len(patch.OwnerReferences), patch.Annotations[ownerref.ReasonAnnotation])))
 		return true, &patch, nil
 	})
+	api.PrependReactor("delete", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		preconditions := action.(clienttesting.DeleteAction).GetDeleteOptions().Preconditions
+		v.note(fmt.Sprintf("delete %s at %s", *preconditions.UID, *preconditions.ResourceVersion))
+		return true, nil, nil
+	})
 	return api.CoreV1()
 }
 
 type change func(*ownerref.Usage)
+
+// orphan leaves the claim with only its hold, under keep-for: 1h and keep-failed-for: 2h.
+func orphan(u *ownerref.Usage) {
+	u.Claim.Owners, u.Claim.Creator = []metav1.OwnerReference{ownerref.Hold(ownerref.Identity{Name: "team", UID: "team-uid"})}, owner
+	u.Claim.Retention, u.Pods = ownerref.Retention{For: "1h", FailedFor: "2h"}, nil
+}
 
 func TestReconcile(t *testing.T) {
 	finish := func(u *ownerref.Usage) { u.Workflows[owner.UID].Finished = true }
@@ -120,9 +145,16 @@ func TestReconcile(t *testing.T) {
 		"keep was seen on an older namesake": {seen: func(u *ownerref.Usage) { sayKeep(u); u.Claim.UID = "older" }, lost: 1},
 		"a new owner is read":                {both: share, want: []string{"get other", "patch to 2 owners"}},
 		"an outliving pod is read":           {both: finish, want: []string{"get pod", "patch to 0 owners outlived-run"}},
-		"stale: the new owner is gone":       {both: share, live: lose(other), want: []string{"get other"}},
-		"stale: the pod has finished":        {both: finish, live: func(u *ownerref.Usage) { u.Pods[0].Finished = true }, want: []string{"get pod"}},
-		"stale: the owner is only new":       {cached: lose(owner), want: []string{"get owner"}},
+		"stale: the Job has finished": {
+			both: func(u *ownerref.Usage) { finish(u); u.Pods = nil }, cached: func(u *ownerref.Usage) { u.Consumers = []ownerref.Consumer{{Task: true}} }, want: []string{"get task"},
+		},
+		"a countdown starts":              {both: func(u *ownerref.Usage) { orphan(u); lose(owner)(u) }, want: []string{"patch to 1 owners expiring"}},
+		"a person removed the Workflow":   {both: orphan, want: []string{"get owner", "patch to 0 owners disowned"}},
+		"stale: the collector removed it": {both: orphan, live: lose(owner), want: []string{"get owner"}},
+		"a held claim's run said keep":    {both: func(u *ownerref.Usage) { orphan(u); lose(owner)(u) }, seen: func(u *ownerref.Usage) { orphan(u); sayKeep(u) }, want: []string{"patch to 0 owners kept"}},
+		"stale: the new owner is gone":    {both: share, live: lose(other), want: []string{"get other"}},
+		"stale: the pod has finished":     {both: finish, live: func(u *ownerref.Usage) { u.Pods[0].Finished = true }, want: []string{"get pod"}},
+		"stale: the owner is only new":    {cached: lose(owner), want: []string{"get owner"}},
 		"stale: the pod's run is only new": {
 			both: func(u *ownerref.Usage) { finish(u); share(u) }, cached: lose(other), want: []string{"get other", "patch to 2 owners"},
 		},
@@ -154,6 +186,37 @@ func TestReconcile(t *testing.T) {
 			}
 			if diff := cmp.Diff(row.want, requests); diff != "" || len(c.due.byClaim) > 0 {
 				t.Errorf("%d releases are still due; requests (-want +got):\n%s", len(c.due.byClaim), diff)
+			}
+		})
+	}
+}
+
+func TestDeadlineHasPassed(t *testing.T) {
+	serve := func(u *ownerref.Usage) { u.Consumers = []ownerref.Consumer{{Kind: "Deployment"}} }
+	for name, row := range map[string]struct {
+		cached, live change
+		trouble      error
+		deleted      bool
+	}{
+		"nothing wants it":             {deleted: true},
+		"only the live reading shows":  {live: serve},
+		"it came during that reading":  {cached: serve},
+		"the deadline was moved":       {live: func(u *ownerref.Usage) { u.Claim.Expires = time.Now().Add(time.Hour) }},
+		"one kind could not be listed": {trouble: errors.New("forbidden")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var requests []string
+			cached, live := newView(&requests), newView(&requests)
+			for v, apply := range map[*view]change{cached: row.cached, live: row.live} {
+				orphan(&v.usage)
+				v.usage.Workflows, v.usage.Claim.Reason, v.usage.Claim.Expires = nil, ownerref.Expiring, time.Now().Add(-time.Hour)
+				if v.trouble = row.trouble; apply != nil {
+					apply(&v.usage)
+				}
+			}
+			err := New(cached, live, live.api(), zap.NewNop(), prometheus.NewRegistry()).deleteUnwanted(t.Context(), "team", []string{"data"})
+			if !errors.Is(err, row.trouble) || slices.Contains(requests, "delete claim-uid at 1") != row.deleted {
+				t.Errorf("got %v, after %v", err, requests)
 			}
 		})
 	}

@@ -21,7 +21,7 @@ spec:
     - name: deleting
       expression: request.operation == 'DELETE'
     - name: ourKeys
-      expression: "['pvc-tether/reason', 'pvc-tether/workflow', 'pvc-tether/co-owners']"
+      expression: "['pvc-tether/reason', 'pvc-tether/workflow', 'pvc-tether/co-owners', 'pvc-tether/hold', 'pvc-tether/expires']"
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: annotations
@@ -38,19 +38,31 @@ spec:
       expression: variables.owners.filter(o, !(o in variables.oldOwners))
     - name: removed
       expression: variables.oldOwners.filter(o, !(o in variables.owners))
-    - name: wasTethered
-      expression: variables.oldAnnotations[?'pvc-tether/reason'].orValue('') == 'tethered'
+    - name: oldReason
+      expression: variables.oldAnnotations[?'pvc-tether/reason'].orValue('')
+    - name: reason
+      expression: variables.annotations[?'pvc-tether/reason'].orValue('')
+    - name: wasOurs
+      expression: variables.oldReason in ['tethered', 'expiring']
     - name: saysKeep
       expression: >-
         [variables.oldAnnotations, variables.oldLabels].exists(entries,
         entries[?'pvc-tether/policy'].orValue('').trim().lowerAscii() == 'keep')
+    # A hold is a reference to the claim's own Namespace. One with another UID would be no owner at all.
+    - name: holds
+      expression: >-
+        (variables.oldOwners + (variables.deleting ? [] : variables.added)).filter(o, o.apiVersion == 'v1' && o.kind == 'Namespace' &&
+        o.name == request.namespace && o.uid == dyn(namespaceObject.metadata).uid && !o.?controller.orValue(false))
     - name: ourOldOwners
       expression: >-
-        variables.oldOwners.filter(o, (variables.wasTethered || variables.saysKeep) &&
-        o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false))
+        variables.oldOwners.filter(o, !o.?controller.orValue(false) && (
+        o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && (variables.wasOurs || variables.saysKeep) ||
+        o.kind == 'Namespace' && o.apiVersion == 'v1' && (variables.wasOurs || variables.saysKeep && 'pvc-tether/hold' in variables.oldAnnotations)))
+    - name: onlyHeld
+      expression: size(variables.oldOwners) == 1 && variables.oldOwners[0] in variables.holds
   validations:
-    - message: pvc-tether may not delete claims
-      expression: "!variables.deleting"
+    - message: pvc-tether may delete only an expiring claim whose sole owner is its hold
+      expression: "!variables.deleting || variables.oldReason == 'expiring' && variables.onlyHeld && !variables.saysKeep"
     # Other labels and annotations are left free, since another webhook may stamp them on our every update.
     - message: pvc-tether may change only a claim's owner references and its own annotations, not its spec, finalizers or settings
       expression: >-
@@ -60,15 +72,16 @@ spec:
         [[variables.labels, variables.oldLabels], [variables.oldLabels, variables.labels],
         [variables.annotations, variables.oldAnnotations], [variables.oldAnnotations, variables.annotations]].all(pair,
         pair[0] == pair[1] || pair[0].all(k, !k.startsWith('pvc-tether') || k in variables.ourKeys || pair[1][?k] == pair[0][?k])))
-    - message: pvc-tether may not mark a claim as tethered
+    - message: pvc-tether may not mark a claim as tethered or expiring unless it is one of the two, nor as expiring while it has an owner but its hold
       expression: >-
-        variables.deleting || variables.wasTethered || variables.annotations[?'pvc-tether/reason'].orValue('') != 'tethered'
-    - message: pvc-tether may add only Workflows as owners, and only beside those it has
+        variables.deleting || variables.reason == variables.oldReason || !(variables.reason in ['tethered', 'expiring']) ||
+        variables.wasOurs && (variables.reason == 'tethered' || variables.onlyHeld)
+    - message: pvc-tether may add only Workflows and the hold as owners, and only beside those it has
       expression: >-
         variables.deleting || size(variables.added) == 0 ||
-        (variables.wasTethered && size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
-        o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false)))
-    # Removing some would let it add a dead owner and then take the live one away.
+        (variables.wasOurs && size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
+        o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false) || o in variables.holds))
+    # Removing some would let it add a dead owner and then take the live one away, or leave a claim with only its hold.
     - message: pvc-tether may remove only its own owner references, and all at once
       expression: >-
         variables.deleting || size(variables.removed) == 0 || variables.removed == variables.ourOldOwners

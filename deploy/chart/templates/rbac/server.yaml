@@ -19,8 +19,24 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflows]
     verbs: [get, list, watch]
-  # We never delete, and confinement.yaml forbids it. OwnerReferencesPermissionEnforcement
-  # asks for the verb from anyone who changes a claim's owners.
+  # Whatever may want a claim without having a pod.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtemplates, cronworkflows]
+    verbs: [list, watch]
+  # confinement.yaml limits delete to claims that are counting down. OwnerReferencesPermissionEnforcement
+  # also asks for the verb from anyone who changes a claim's owners.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, patch, delete]

@@ -45,7 +45,7 @@ webhooks:
       - name: local-account-that-may-block
         expression: >-
           (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun ||
-          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') == 'tethered') &&
+          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') in ['tethered', 'expiring']) &&
           authorizer.group('argoproj.io').resource('workflows').subresource('finalizers').namespace(request.namespace).check('update').allowed()
 
   - name: claims.pvc-tether.internal
@@ -79,7 +79,7 @@ webhooks:
       - name: local-account-that-may-not-block
         expression: >-
           (request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') || request.dryRun ||
-          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') == 'tethered') &&
+          has(object.metadata.ownerReferences) && object.metadata.?annotations[?'pvc-tether/reason'].orValue('') in ['tethered', 'expiring']) &&
           !authorizer.group('argoproj.io').resource('workflows').subresource('finalizers').namespace(request.namespace).check('update').allowed()
 
   # Turns KFP's v1 cache off for the steps whose claims will be tethered.

@@ -1,0 +1,95 @@
+package ownerref
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const day = 24 * time.Hour
+
+func TestParseDuration(t *testing.T) {
+	const invalid = -1
+	for value, want := range map[string]time.Duration{
+		"0": 0, "90m": 90 * time.Minute, " 90M\r\n": 90 * time.Minute, "72H": 3 * day, "7d": 7 * day, "2w": 14 * day, "1d12h": 36 * time.Hour,
+		"": invalid, "7": invalid, "-1h": invalid, "1.5d": invalid, "7 days": invalid, "6M": invalid, "999999999999d": invalid,
+	} {
+		t.Run(value, func(t *testing.T) {
+			if got, err := ParseDuration(value); (err != nil) != (want == invalid) || err == nil && got != want {
+				t.Errorf("got %s, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestReviewOfAHold(t *testing.T) {
+	now, team := time.Unix(1_000_000, 0), Identity{Name: "team", UID: "uid-team"}
+	week := Retention{For: "7d"}
+	recorded := Terms{Namespace: week}
+	hold := func(u *Usage) { u.Claim.Owners, u.Claim.Terms = append(u.Claim.Owners, Hold(team)), new(recorded) }
+	orphan := func(u *Usage) {
+		hold(u)
+		u.Claim.Owners, u.Pods = u.Claim.Owners[1:], nil
+		delete(u.Workflows, run.UID)
+	}
+	expiring := func(left time.Duration, more func(*Usage)) func(*Usage) {
+		return func(u *Usage) {
+			orphan(u)
+			u.Claim.Reason, u.Claim.Expires = Expiring, now.Add(left)
+			u.Claim.Terms.Since, u.Claim.Terms.Seconds = now.Add(left-7*day).Unix(), int64((7 * day).Seconds())
+			if more != nil {
+				more(u)
+			}
+		}
+	}
+	starts := func(terms Terms, length time.Duration) Change {
+		terms.Since, terms.Seconds = now.Unix()+1, int64(length.Seconds())
+		return Change{Terms: &terms, Expires: now.Add(time.Second + max(length, shortestCountdown))}
+	}
+	failures := Retention{For: "7d", FailedFor: "2w"}
+	for name, row := range map[string]struct {
+		change func(*Usage)
+		want   Change
+	}{
+		"the setting comes later":    {func(*Usage) {}, Change{Terms: &recorded}},
+		"held and recorded":          {hold, Change{}},
+		"the hold was removed":       {func(u *Usage) { u.Claim.Terms = &recorded }, Change{}},
+		"a pod outlives the run":     {func(u *Usage) { hold(u); u.Workflows[run.UID].Finished = true }, Change{}},
+		"the Workflow has a setting": {func(u *Usage) { hold(u); u.Workflows[run.UID].Retention.For = "1h" }, Change{Terms: &Terms{Run: Retention{For: "1h"}, Namespace: week}}},
+		"success is recorded":        {func(u *Usage) { hold(u); u.Namespace.Retention, u.Workflows[run.UID].Finished = failures, true }, Change{Terms: &Terms{Namespace: failures, Succeeded: true}}},
+		"the Workflow is gone":       {orphan, starts(recorded, 7*day)},
+		"the nearest setting wins":   {func(u *Usage) { orphan(u); u.Claim.Retention.For = "0" }, starts(recorded, 0)},
+		"the setting is gone too":    {func(u *Usage) { orphan(u); u.Namespace.Retention = Retention{} }, starts(recorded, 7*day)},
+		"not seen to succeed":        {func(u *Usage) { orphan(u); u.Claim.Retention.FailedFor = "2w" }, starts(recorded, 14*day)},
+		"a failure is never shorter": {func(u *Usage) { orphan(u); u.Claim.Retention.FailedFor = "1h" }, starts(recorded, 7*day)},
+		"a value does not parse":     {func(u *Usage) { orphan(u); u.Claim.Retention.For = "week" }, Change{}},
+		"someone else owns it": {func(u *Usage) {
+			orphan(u)
+			u.Claim.Owners = append(u.Claim.Owners, metav1.OwnerReference{Kind: "ConfigMap"})
+		}, Change{}},
+		"its Workflow lives":          {func(u *Usage) { orphan(u); u.Workflows[run.UID] = &Workflow{Identity: run} }, Change{Release: Disowned}},
+		"counting down":               {expiring(day, nil), Change{Revisit: now.Add(day)}},
+		"the setting is lowered":      {expiring(day, func(u *Usage) { u.Claim.Retention.For = "0" }), Change{Revisit: now.Add(day)}},
+		"time is up":                  {expiring(0, nil), Change{Delete: true}},
+		"but a pod runs":              {expiring(0, func(u *Usage) { u.Pods = []Pod{{Identity: mounter}} }), Change{}},
+		"but a Job waits":             {expiring(0, func(u *Usage) { u.Consumers = []Consumer{{Task: true}} }), Change{}},
+		"but the deadline is garbled": {expiring(0, func(u *Usage) { u.Claim.Expires = time.Time{} }), Change{}},
+		"but it has no hold":          {expiring(0, func(u *Usage) { u.Claim.Owners = nil }), Change{}},
+		"but it says keep":            {expiring(0, func(u *Usage) { u.Claim.Policy = set("keep") }), Change{Release: Kept}},
+		"but a run wants it":          {expiring(0, func(u *Usage) { u.Pods = []Pod{{Workflow: other}} }), Change{Add: []Identity{other}, Terms: &recorded}},
+		"but the setting is raised": {expiring(0, func(u *Usage) { u.Claim.Retention.For = "8d" }), Change{
+			Terms: &Terms{Namespace: week, Since: now.Add(-7 * day).Unix(), Seconds: int64((8 * day).Seconds())}, Expires: now.Add(day),
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := usage()
+			u.Now, u.Namespace = now, Namespace{Identity: team, Retention: week}
+			row.change(&u)
+			if diff := cmp.Diff(row.want, Review(u)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
