@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
@@ -32,6 +31,8 @@ type side struct {
 	name string
 	// large sides have Workflows of 50 KB and pods of 10 KB; the others, 4 KB and 1 KB.
 	large bool
+	// held sides have keep-for on their namespace.
+	held bool
 	// owner is who should own the claim of a run.
 	owner func(*wfv1.Workflow) *wfv1.Workflow
 	// callers are used once each.
@@ -90,6 +91,9 @@ func (s *side) check(c caller, claim *corev1.PersistentVolumeClaim) error {
 	if s.owner == nil {
 		return harness.Check(claim, "")
 	}
+	if s.held {
+		return harness.CheckHeld(claim, "tethered", s.owner(c.wf))
+	}
 	return harness.Check(claim, "tethered", s.owner(c.wf))
 }
 
@@ -117,6 +121,9 @@ func newSides(b *testing.B) []*side {
 		ours := &side{name: "pvc-tether," + size, Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, large: live.large}
 		sides, paths[live.Name] = append(sides, live, ours), "/live"
 	}
+	held := &side{name: "pvc-tether,held", Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, held: true}
+	held.Annotate(held.Namespace(), fixture.KeepFor, "7d")
+	sides = append(sides, held)
 	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
 	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
 	installRivals(b, c, constant.UID, paths)
@@ -161,7 +168,7 @@ func BenchmarkAdmission(b *testing.B) {
 			"median-ms": milliseconds(quantile(s.latencies, .5)), "p99-ms": milliseconds(quantile(s.latencies, .99)), "claims/s": quantile(s.rates, .5),
 		})
 	}
-	for pair := range slices.Chunk(sides[2:], 2) {
+	for _, pair := range [][]*side{sides[2:4], sides[4:6], {sides[2], sides[6]}} {
 		floor, live, ours := sides[1], pair[0], pair[1]
 		report(b, ours.name+",ratios", map[string]float64{
 			"median/floor":     float64(quantile(ours.latencies, .5)) / float64(quantile(floor.latencies, .5)),

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,18 +25,31 @@ func BenchmarkReaction(b *testing.B) {
 
 	var times []time.Duration
 	for range 20 {
-		for reason, cause := range map[string]func(*wfv1.Workflow, string){
+		for name, cause := range map[string]func(*wfv1.Workflow, string){
 			"tethered":   func(_ *wfv1.Workflow, claim string) { harness.Create(tn, fixture.StepPod(other, claim)) },
 			"kept":       func(wf *wfv1.Workflow, _ string) { tn.Annotate(wf, fixture.Policy, "keep") },
 			"failed-run": func(wf *wfv1.Workflow, _ string) { tn.Finish(wf, wfv1.WorkflowFailed) },
 			"used-by-service": func(_ *wfv1.Workflow, claim string) {
 				harness.Create(tn, fixture.ControlledBy(fixture.Pod(claim), service))
 			},
+			"used-by-service, no pod": func(_ *wfv1.Workflow, claim string) { harness.Create(tn, fixture.Deployment(claim)) },
+			"tethered, no pod": func(_ *wfv1.Workflow, claim string) {
+				tn.Patch(other, `{"spec":{"volumes":`+wfv1.MustMarshallJSON(fixture.Volumes(claim))+`}}`)
+			},
+			"outlived-run, a Job": func(wf *wfv1.Workflow, claim string) {
+				harness.Create(tn, fixture.Job(claim))
+				tn.Finish(wf, wfv1.WorkflowSucceeded)
+			},
+			"outlived-run, a clone": func(wf *wfv1.Workflow, claim string) {
+				harness.Create(tn, fixture.Clone(claim))
+				tn.Finish(wf, wfv1.WorkflowSucceeded)
+			},
 			"outlived-run": func(wf *wfv1.Workflow, claim string) {
 				harness.Create(tn, fixture.Pod(claim))
 				tn.Finish(wf, wfv1.WorkflowSucceeded)
 			},
 		} {
+			reason, _, _ := strings.Cut(name, ",")
 			wf, claim := tn.Run()
 			var owners []*wfv1.Workflow
 			if reason == "tethered" {
@@ -46,5 +61,5 @@ func BenchmarkReaction(b *testing.B) {
 			times = append(times, time.Since(start))
 		}
 	}
-	report(b, "changes=100", map[string]float64{"median-ms": milliseconds(quantile(times, .5)), "max-ms": milliseconds(quantile(times, 1))})
+	report(b, fmt.Sprint("changes=", len(times)), map[string]float64{"median-ms": milliseconds(quantile(times, .5)), "max-ms": milliseconds(quantile(times, 1))})
 }

@@ -19,7 +19,7 @@ import (
 func follow(tn *harness.Tenant, claim, goal string) {
 	tn.T.Helper()
 	for _, line := range tn.Advice(claim, goal) {
-		_, err := cluster.Run(tn.T.Context(), "y\n", "/bin/sh", "-c", line)
+		_, err := tn.Cluster.Run(tn.T.Context(), "y\n", "/bin/sh", "-c", line)
 		harness.Must(tn.T, err)
 	}
 }

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -61,7 +63,63 @@ func TestOurAccountOnClaims(t *testing.T) {
 			}
 		})
 	}
-	wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", tethered.Name), "may not delete")
+	wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", tethered.Name), "may delete only")
+}
+
+// Deleting takes the reason "expiring" and the hold as sole owner. No patch of ours may bring a claim nearer to that than its Workflow's deletion would.
+func TestOurAccountOnHeldClaims(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	plainRun, plain := tn.Run()
+	held := func() (*wfv1.Workflow, *corev1.PersistentVolumeClaim) {
+		wf, claim := tn.Run()
+		tn.Annotate(claim, fixture.KeepFor, "7d")
+		return wf, tn.AwaitHeld(claim.Name, "tethered", wf)
+	}
+	heldRun, tethered := held()
+	goneRun, expiring := held()
+	tn.Delete(goneRun)
+	tn.AwaitHeld(expiring.Name, "expiring")
+	hold, workflow := wfv1.MustMarshallJSON(tethered.OwnerReferences[1]), func(wf *wfv1.Workflow) string { return wfv1.MustMarshallJSON(fixture.OwnerOf(wf)) }
+	patch := func(reason string, owners ...string) string {
+		return fmt.Sprintf(`{"metadata":{"annotations":{"pvc-tether/reason":%q},"ownerReferences":[%s]}}`, reason, strings.Join(owners, ","))
+	}
+	// These are as a person might leave them.
+	byHand := func(name, reason string, owners ...string) string {
+		tn.Patch(harness.Create(tn, fixture.Claim(name)), patch(reason, owners...))
+		return name
+	}
+	theirs := wfv1.MustMarshallJSON(tn.ServiceOwner())
+	operators, forged, shared := byHand("of-an-operator", "", hold), byHand("forged", "expiring"), byHand("shared", "expiring", hold, theirs)
+	deadHold := strings.Replace(hold, string(tethered.OwnerReferences[1].UID), "dead", 1)
+
+	const onlyBeside, allAtOnce, mark = "may add only", "may remove only", "may not mark"
+	for name, row := range map[string]struct{ claim, patch, refusal string }{
+		"add the hold":                      {plain.Name, patch("tethered", workflow(plainRun), hold), ""},
+		"release, hold included":            {tethered.Name, patch("kept"), ""},
+		"tether an expiring claim again":    {expiring.Name, patch("tethered", hold, workflow(plainRun)), ""},
+		"hold an unowned claim":             {forged, patch("expiring", hold), onlyBeside},
+		"add a hold that is no owner":       {plain.Name, patch("tethered", workflow(plainRun), deadHold), onlyBeside},
+		"swap the Workflow for the hold":    {plain.Name, patch("tethered", hold), onlyBeside},
+		"remove the Workflow, not the hold": {tethered.Name, patch("tethered", hold), allAtOnce},
+		"remove the hold, not the Workflow": {tethered.Name, patch("tethered", workflow(heldRun)), allAtOnce},
+		"swap the hold for a dead Workflow": {expiring.Name, patch("tethered", workflow(goneRun)), onlyBeside},
+		"remove the other owner":            {shared, patch("expiring", hold), allAtOnce},
+		"expire a claim whose run lives":    {tethered.Name, patch("expiring", workflow(heldRun), hold), mark},
+		"expire an operator's claim":        {operators, patch("expiring", hold), mark},
+		"tether an operator's claim":        {operators, patch("tethered", hold), mark},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if err := asServer(t, "patch", "-n", tn.Name, "pvc", row.claim, "--type=merge", "-p", row.patch); row.refusal == "" {
+				harness.Must(t, err)
+			} else {
+				wantError(t, err, row.refusal)
+			}
+		})
+	}
+	harness.Must(t, asServer(t, "delete", "-n", tn.Name, "pvc", expiring.Name))
+	for _, claim := range []string{plain.Name, tethered.Name, operators, forged, shared} {
+		wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", claim), "may delete only")
+	}
 }
 
 func TestOurAccountElsewhere(t *testing.T) {

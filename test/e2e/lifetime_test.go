@@ -6,9 +6,7 @@ import (
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -18,13 +16,9 @@ import (
 func wantReleased(tn *harness.Tenant, wf *wfv1.Workflow, claim, reason string) {
 	tn.T.Helper()
 	tn.Await(claim, reason)
-	harness.Eventually(tn.T, func() error {
-		events := tn.Kubectl("get", "events", "--field-selector=reason=Released,involvedObject.name="+claim, "-o", "jsonpath={.items[*].message}")
-		if !strings.HasPrefix(events, reason+": ") {
-			return fmt.Errorf("want an Event for %s, got %q", reason, events)
-		}
-		return nil
-	})
+	if event := awaitEvent(tn, claim, "Released"); !strings.HasPrefix(event, "Normal "+reason+": ") {
+		tn.T.Errorf("want an Event for %s, got %q", reason, event)
+	}
 	tn.Collect(wf)
 	tn.Await(claim, reason)
 }
@@ -39,14 +33,9 @@ func join(tn *harness.Tenant, claim string) *wfv1.Workflow {
 
 func serve(tn *harness.Tenant, claim string) {
 	tn.T.Helper()
-	labels := map[string]string{"app": "model-server"}
-	harness.Create(tn, &appsv1.Deployment{ObjectMeta: fixture.Meta("model-server"), Spec: appsv1.DeploymentSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels},
-			Spec:       corev1.PodSpec{Containers: fixture.Pod().Spec.Containers, Volumes: fixture.Volumes(claim)},
-		},
-	}})
+	server := fixture.Deployment(claim)
+	server.Spec.Replicas = nil
+	harness.Create(tn, server)
 }
 
 func TestPolicyIsSetLater_ClaimIsReleased(t *testing.T) {

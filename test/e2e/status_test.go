@@ -7,7 +7,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -96,6 +95,10 @@ func TestStatus_PutsEachClaimInItsState(t *testing.T) {
 	byHand("datasets", "unowned", nil)
 	byHand("old-x7k2p-mounted", "unowned", nil)
 	harness.Create(tn, fixture.Pod("old-x7k2p-mounted"))
+	byHand("old-x7k2p-queued", "unowned", nil)
+	queued := fixture.Workflow("queued-")
+	queued.Spec.Volumes = fixture.Volumes("old-x7k2p-queued")
+	harness.Create(tn, queued)
 	byHand("old-x7k2p-served", "service", nil)
 	byHand("data-x7k2p-db-0", "service", nil)
 	labels := map[string]string{"app": "db"}
@@ -166,6 +169,9 @@ func TestPluginGetsBadInput_ItNamesTheCause(t *testing.T) {
 		"doctor -n absent":             `"absent" not found`,
 		"explain":                      "name one claim",
 		"keep":                         "or give --all",
+		"keep data --for=soon":         "--for takes a length of time",
+		"keep --all --for=":            "--for takes",
+		"keep --run=":                  "--run takes",
 		"keep data -A":                 "cannot be named together",
 		"adopt --all --workflow=train": "--workflow needs",
 	} {
@@ -183,18 +189,15 @@ func TestKubectlAsksForCompletions_PluginAnswers(t *testing.T) {
 	}
 }
 
-func TestServiceWithoutPodsNamesATetheredClaim_StatusAndExplainWarn(t *testing.T) {
-	tn := parallelTenant(t, "enforce")
+func TestServiceNamesATetheredClaimWhileTheServerIsDown_StatusAndExplainWarn(t *testing.T) {
+	tn := ownCluster(t)
 	_, claim := tn.Run()
-	harness.Create(tn, &batchv1.CronJob{ObjectMeta: fixture.Meta("report"), Spec: batchv1.CronJobSpec{
-		Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-			RestartPolicy: corev1.RestartPolicyNever, Containers: fixture.Pod().Spec.Containers, Volumes: fixture.Volumes(claim.Name),
-		}}}},
-	}})
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 0))
+	server := harness.Create(tn, fixture.Deployment(claim.Name))
 	out, err := tether(tn, "", "status")
 	harness.Must(t, err)
-	wantContains(t, out, "CronJob report names "+claim.Name)
-	wantContains(t, explained(tn, claim.Name), "CronJob report names it but has no pod")
+	wantContains(t, out, "Deployment "+server.Name+" names "+claim.Name)
+	wantContains(t, explained(tn, claim.Name), "It should be released (used-by-service)")
 }
 
 func TestUserMayNotListServices_NoClaimIsCalledLeakedOrAdopted(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -21,6 +22,7 @@ func (r *run) act() {
 		r.startWorkflow, r.startWorkflow, r.createClaim, r.createClaim, r.createClaim, r.createClaim,
 		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
 		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
+		r.switchKeepFor, r.passDeadline, r.passDeadline,
 	}
 	for done := false; !done; {
 		done = actions[r.rand.IntN(len(actions))]()
@@ -37,7 +39,7 @@ func pick[T workflow | pod | claim](r *run, from []*T, eligible func(*T) bool) *
 
 func (r *run) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
 
-func isTethered(c *claim) bool { return len(c.owners) > 0 }
+func isWatched(c *claim) bool { return len(c.owners) > 0 || c.held && !c.collected }
 
 // startWorkflow draws from few names, so that they come back with new UIDs.
 func (r *run) startWorkflow() bool {
@@ -46,8 +48,14 @@ func (r *run) startWorkflow() bool {
 		return false
 	}
 	r.note("start %s", name)
-	object := harness.Create(r.Tenant, fixture.Workflow(name, fixture.VolumeTemplate("{{workflow.name}}-{{inputs.parameters.n}}")))
-	r.workflows = append(r.workflows, &workflow{object: object})
+	w := &workflow{object: fixture.Workflow(name, fixture.VolumeTemplate("{{workflow.name}}-{{inputs.parameters.n}}"))}
+	if c := pick(r, r.claims, isWatched); c != nil && r.oneIn(2) {
+		r.note("it names %s", c.object.Name)
+		w.names, c.users = c, append(c.users, w)
+		w.object.Spec.Arguments.Parameters = []wfv1.Parameter{{Name: "data", Value: wfv1.AnyStringPtr(c.object.Name)}}
+	}
+	harness.Create(r.Tenant, w.object)
+	r.workflows = append(r.workflows, w)
 	return true
 }
 
@@ -68,7 +76,7 @@ func (r *run) createClaim() bool {
 	r.note("%s creates %s, expecting %q", creator.object.Name, object.Name, reason)
 	c := &claim{keep: keep, former: []*workflow{creator}, users: []*workflow{creator}}
 	if reason == "tethered" {
-		c.owners = []*workflow{creator}
+		c.owners, c.held = []*workflow{creator}, r.keepFor
 	}
 
 	step := harness.Create(r.Tenant, fixture.VolumePod(creator.object, object.Name))
@@ -78,7 +86,7 @@ func (r *run) createClaim() bool {
 		if err != nil {
 			return err
 		}
-		return mismatch(harness.Check(answer, reason, objects(c.owners)...))
+		return mismatch(c.check(answer, reason))
 	})
 	c.object = r.CreateAs(step, object)
 	r.claims = append(r.claims, c)
@@ -93,7 +101,7 @@ func (r *run) freeName(stem string) string {
 		if i < 0 {
 			return name
 		}
-		if old := r.claims[i]; old.collected && !old.raced && len(r.mounters(old)) == 0 {
+		if old := r.claims[i]; old.collected && !old.raced && len(r.mounters(old)) == 0 && !slices.ContainsFunc(r.workflows, func(w *workflow) bool { return w.names == old }) {
 			r.AwaitGone(old.object)
 			r.claims = without(r.claims, old)
 			return name
@@ -102,7 +110,7 @@ func (r *run) freeName(stem string) string {
 }
 
 func (r *run) mountByRun() bool {
-	c, user := pick(r, r.claims, isTethered), pick(r, r.workflows, nil)
+	c, user := pick(r, r.claims, isWatched), pick(r, r.workflows, nil)
 	if c == nil || user == nil {
 		return false
 	}
@@ -113,15 +121,20 @@ func (r *run) mountByRun() bool {
 }
 
 func (r *run) mountByOther() bool {
-	c := pick(r, r.claims, isTethered)
+	c := pick(r, r.claims, isWatched)
 	if c == nil {
 		return false
 	}
 	p := &pod{object: fixture.Pod(c.object.Name), claim: c, service: r.oneIn(3)}
-	if p.service {
-		fixture.ControlledBy(p.object, r.ServiceOwner())
+	switch podless := r.oneIn(2); {
+	case p.service && podless:
+		p.object = fixture.Deployment(c.object.Name)
+	case p.service:
+		p.object = fixture.ControlledBy(fixture.Pod(c.object.Name), r.ServiceOwner())
+	case podless:
+		p.object = fixture.Job(c.object.Name)
 	}
-	r.note("another pod mounts %s (service: %t)", c.object.Name, p.service)
+	r.note("a %T from outside names %s (service: %t)", p.object, c.object.Name, p.service)
 	harness.Create(r.Tenant, p.object)
 	r.pods = append(r.pods, p)
 	return true
@@ -129,27 +142,60 @@ func (r *run) mountByOther() bool {
 
 func (r *run) endPod() bool {
 	p := pick(r, r.pods, nil)
-	switch {
-	case p == nil:
+	if p == nil {
 		return false
-	case p.finished || r.oneIn(3):
+	}
+	switch object, isPod := p.object.(*corev1.Pod); {
+	case !isPod || p.finished || r.oneIn(3):
 		r.note("delete a pod that mounts %s", p.claim.object.Name)
-		r.Delete(p.object)
-		r.pods = without(r.pods, p)
+		r.deletePod(p)
 	default:
 		r.note("finish a pod that mounts %s", p.claim.object.Name)
-		r.FinishPod(p.object, corev1.PodSucceeded)
+		r.FinishPod(object, corev1.PodSucceeded)
 		p.finished = true
 	}
 	return true
 }
 
+// deletePod also waits for a Deployment's ReplicaSet, which names the claim as well.
+func (r *run) deletePod(p *pod) {
+	how := metav1.DeletePropagationBackground
+	if _, ok := p.object.(*appsv1.Deployment); ok {
+		how = metav1.DeletePropagationForeground
+	}
+	r.Delete(p.object, client.PropagationPolicy(how))
+	r.pods = without(r.pods, p)
+}
+
+func (r *run) switchKeepFor() bool {
+	// Mostly on, and not in every run.
+	if r.seed%2 == 0 || r.keepFor && !r.oneIn(3) {
+		return false
+	}
+	r.keepFor = !r.keepFor
+	r.note("keep-for: %t", r.keepFor)
+	r.Patch(r.Namespace(), `{"metadata":{"annotations":{"pvc-tether/keep-for":`+map[bool]string{true: `"7d"`, false: "null"}[r.keepFor]+`}}}`)
+	return true
+}
+
+// passDeadline moves a countdown's end into the past, as a person may.
+func (r *run) passDeadline() bool {
+	c := pick(r, r.claims, func(c *claim) bool { return c.counting && isWatched(c) && len(c.owners) == 0 && !c.overdue })
+	if c == nil {
+		return false
+	}
+	r.note("the deadline of %s passes", c.object.Name)
+	r.Annotate(c.object, fixture.Expires, "2001-01-01T00:00:00Z")
+	c.overdue = true
+	return true
+}
+
 func (r *run) keep() bool {
-	c := pick(r, r.claims, isTethered)
+	c := pick(r, r.claims, isWatched)
 	switch {
 	case c == nil:
 		return false
-	case r.oneIn(2):
+	case len(c.owners) == 0 || r.oneIn(2):
 		r.note("keep claim %s", c.object.Name)
 		r.Annotate(c.object, fixture.Policy, "keep")
 		c.keep = true

@@ -109,14 +109,18 @@ func (r *run) phase(controllerUp bool) {
 	}
 }
 
-// finish removes every pod and Workflow. What is tethered must then be gone for good, and the rest still there.
+// finish removes every pod and Workflow. What is tethered or held must then be gone for good, and the rest still there.
 func (r *run) finish() {
 	for _, p := range r.pods {
-		r.Delete(p.object)
+		r.deletePod(p)
+		r.settle()
 	}
-	r.pods = nil
 	for _, w := range r.workflows {
 		r.remove(w, metav1.DeletePropagationBackground)
+		r.settle()
+	}
+	for r.settle(); r.passDeadline(); {
+		r.settle()
 	}
 	for _, c := range r.claims {
 		if c.collected && !c.raced {
@@ -153,7 +157,7 @@ func (r *run) compare(c *claim, actual *corev1.PersistentVolumeClaim) error {
 		return nil
 	}
 	for _, ref := range actual.OwnerReferences {
-		if !slices.ContainsFunc(c.users, func(w *workflow) bool { return w.object.UID == ref.UID }) {
+		if ref.Kind != "Namespace" && !slices.ContainsFunc(c.users, func(w *workflow) bool { return w.object.UID == ref.UID }) {
 			r.T.Fatal(mismatch(fmt.Errorf("claim %s names %s/%s, which neither made nor used it", actual.Name, ref.Name, ref.UID)))
 		}
 	}
@@ -162,10 +166,19 @@ func (r *run) compare(c *claim, actual *corev1.PersistentVolumeClaim) error {
 		return nil
 	case c.collected:
 		return fmt.Errorf("claim %s should be gone", actual.Name)
+	case c.counting:
+		return c.check(actual, "expiring")
 	default:
 		// Several reasons can hold at once, so only the owners are compared.
-		return harness.Check(actual, actual.Annotations["pvc-tether/reason"], objects(c.owners)...)
+		return c.check(actual, actual.Annotations["pvc-tether/reason"])
 	}
+}
+
+func (c *claim) check(actual *corev1.PersistentVolumeClaim, reason string) error {
+	if c.held {
+		return harness.CheckHeld(actual, reason, objects(c.owners)...)
+	}
+	return harness.Check(actual, reason, objects(c.owners)...)
 }
 
 // mismatch marks the failures that mutants.sh looks for.

@@ -27,10 +27,19 @@ mutant() {
 }
 
 review=pkg/ownerref/review.go
-mutant 'keep is ignored' $review 's/policy, outliver := u.policy(owners),/policy, outliver := Setting{},/'
-mutant 'services are ignored' $review 's/case u.Service() != "":/case false:/'
-mutant 'pods that outlive the run are ignored' $review 's/case outliver.Known():/case false:/'
-mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(owners, u.keepsAfterFailure):/case false:/'
-mutant 'no co-owner is added' $review 's/return Change{Add: newcomers}/return Change{}/'
+consumer=pkg/ownerref/consumer.go
+hold=pkg/ownerref/hold.go
+mutant 'keep is ignored' $review 's/held := u.policy(runs),/held := (Setting{}),/'
+mutant 'services are ignored' $review 's/case service.Needed():/case false:/'
+mutant 'work that outlives the run is ignored' $review 's/case outliver.Needed() /case false /'
+mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(runs, u.keepsAfterFailure):/case false:/'
+mutant 'no co-owner is added' $review 's/change := Change{Add: newcomers}/change := Change{}/'
 mutant 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
 mutant 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'
+mutant 'services without pods are ignored' $consumer 's/return !c.Task })/return false })/'
+mutant 'Jobs are ignored' $consumer 's/if c.Task /if false /'
+mutant 'queued runs are ignored' $consumer 's/ || wf.names(u.Claim))/)/'
+mutant 'a later keep-for adds no hold' $hold 's/return u.Claim.Held() || .*/return u.Claim.Held()/'
+mutant 'the deadline is not waited for' $hold 's/case u.Now.Before(claim.Expires):/case false:/'
+mutant 'unfinished work is not waited for' $hold 's/Delete: u.Busy() == ""/Delete: true/'
+mutant 'a claim that a person untied counts down' $review 's/case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners.*/case false:/'

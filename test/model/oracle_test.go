@@ -5,6 +5,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // The oracle restates docs/lifetime.md, and shares no code with the product.
@@ -12,10 +13,13 @@ import (
 type workflow struct {
 	object                 *wfv1.Workflow
 	keep, finished, failed bool
+	// names is the claim that it has as a parameter, if any.
+	names *claim
 }
 
+// pod stands for a Job and a Deployment too, which want a claim just as their pods would.
 type pod struct {
-	object            *corev1.Pod
+	object            client.Object
 	claim             *claim
 	run               *workflow
 	service, finished bool
@@ -24,21 +28,23 @@ type pod struct {
 type claim struct {
 	object *corev1.PersistentVolumeClaim
 	owners []*workflow
-	// former is every run that has ever been an owner, and users every run that made or mounted the claim.
+	// former is every run that has ever been an owner, and users every run that made, mounted or named the claim.
 	former, users []*workflow
 	keep          bool
-	collected     bool
+	// held is set while its Namespace is an owner too, counting once it has a deadline, and overdue once that has passed.
+	held, counting, overdue bool
+	collected               bool
 	// raced is set when the last owner was deleted under a foreign pod. Then the collector and the controller race, and either may win.
 	raced bool
 }
 
 type world struct {
-	mode         string
-	keepFailed   bool
-	controllerUp bool
-	workflows    []*workflow
-	pods         []*pod
-	claims       []*claim
+	mode                string
+	keepFailed, keepFor bool
+	controllerUp        bool
+	workflows           []*workflow
+	pods                []*pod
+	claims              []*claim
 }
 
 func without[T comparable](list []T, item T) []T {
@@ -72,7 +78,7 @@ func (w *world) usedByOutsider(c *claim) bool {
 // deleteWorkflow is the garbage collector's part.
 func (w *world) deleteWorkflow(run *workflow, orphan bool) {
 	for _, c := range w.claims {
-		if !orphan && slices.Equal(c.owners, []*workflow{run}) {
+		if !orphan && !c.held && slices.Equal(c.owners, []*workflow{run}) {
 			c.collected, c.raced = true, w.controllerUp && w.usedByOutsider(c)
 		}
 		c.owners = without(c.owners, run)
@@ -91,22 +97,29 @@ func (w *world) deleteWorkflow(run *workflow, orphan bool) {
 // catchUp is the controller's part.
 func (w *world) catchUp() {
 	for _, c := range w.claims {
-		if !w.controllerUp || len(c.owners) == 0 {
-			continue
-		}
-		served := false
-		for _, p := range w.mounters(c) {
-			served = served || p.service
-			if p.run != nil && !slices.Contains(c.former, p.run) {
-				c.owners, c.former = append(c.owners, p.run), append(c.former, p.run)
-			}
-		}
-		kept, running, failed := c.keep, false, false
-		for _, run := range c.owners {
-			kept, running, failed = kept || run.keep, running || !run.finished, failed || run.failed
-		}
-		if kept || served || !running && w.usedByOutsider(c) || failed && w.keepFailed {
-			c.owners = nil
+		if w.controllerUp && !c.collected && (len(c.owners) > 0 || c.held) {
+			w.review(c)
 		}
 	}
+}
+
+func (w *world) review(c *claim) {
+	disowned := len(c.owners) == 0 && slices.ContainsFunc(w.workflows, func(run *workflow) bool { return slices.Contains(c.former, run) })
+	served := slices.ContainsFunc(w.mounters(c), func(p *pod) bool { return p.service })
+	for _, run := range w.workflows {
+		mounts := slices.ContainsFunc(w.mounters(c), func(p *pod) bool { return p.run == run })
+		if (mounts || run.names == c && !run.finished) && !slices.Contains(c.former, run) {
+			c.owners, c.former, c.overdue = append(c.owners, run), append(c.former, run), false
+		}
+	}
+	kept, running, failed := c.keep, false, false
+	for _, run := range c.owners {
+		kept, running, failed = kept || run.keep, running || !run.finished, failed || run.failed
+	}
+	c.held = c.held || w.keepFor
+	if kept || served || disowned || !running && !c.held && w.usedByOutsider(c) || failed && w.keepFailed {
+		c.owners, c.held = nil, false
+	}
+	c.counting = c.held && len(c.owners) == 0
+	c.collected = c.held && c.overdue && !w.usedByOutsider(c)
 }

@@ -95,7 +95,7 @@ func checkOwners(t *testing.T, records []record) map[client.ObjectKey]bool {
 			made[r.fault]++
 			unjudged := harness.Check(claim, "") == nil || harness.Check(claim, "lookup-failed") == nil
 			if !unjudged || r.mayBe != misses && r.mayBe != outage {
-				if err := harness.Check(claim, r.reason, r.owners...); err != nil {
+				if err := r.check(claim, r.reason); err != nil {
 					return fmt.Errorf("during %q: %w", r.fault, err)
 				}
 			} else if r.owners != nil {
@@ -131,13 +131,13 @@ func recoverMissed(t *testing.T, records []record, missed map[client.ObjectKey]b
 	claims := allClaims(t)
 	for _, r := range records {
 		if r.owners != nil {
-			harness.Must(t, harness.Check(claims[r.key], "tethered", r.owners...))
+			harness.Must(t, r.check(claims[r.key], "tethered"))
 		}
 	}
 	harness.AwaitMetric(t, cluster, "pvc_tether_missed_claims", 0)
 }
 
-// checkCollection deletes every Workflow. Exactly the wanted claims must remain.
+// checkCollection deletes every Workflow. Exactly the wanted claims must remain, once the held ones have counted down.
 func checkCollection(t *testing.T, tr *traffic) {
 	t.Helper()
 	for _, tn := range tr.tenants {

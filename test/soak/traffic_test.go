@@ -50,6 +50,15 @@ type record struct {
 	reason string
 	// owners are nil for a claim that is wanted.
 	owners []*wfv1.Workflow
+	// held is set for a claim with keep-for.
+	held bool
+}
+
+func (r record) check(claim *corev1.PersistentVolumeClaim, reason string) error {
+	if r.held {
+		return harness.CheckHeld(claim, reason, r.owners...)
+	}
+	return harness.Check(claim, reason, r.owners...)
 }
 
 type tenant struct {
@@ -119,7 +128,7 @@ func (tr *traffic) start(ctx context.Context) (stop func()) {
 // run plays the nth pipeline run.
 func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 	// The kind changes with every run, so that even a brief fault meets them all.
-	const kinds = 10
+	const kinds = 13
 	tn := tr.tenants[n/kinds%len(tr.tenants)]
 	// Names are fixed, so that a request can be repeated after an outage, and look generated.
 	newWorkflow := func(prefix string) (*wfv1.Workflow, error) {
@@ -132,7 +141,7 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 		return record{}, err
 	}
 	claim := fixture.Claim(wf.Name + "-data")
-	step, mounter := fixture.VolumePod(wf, claim.Name), (*corev1.Pod)(nil)
+	step, mounter := fixture.VolumePod(wf, claim.Name), client.Object(nil)
 	r := record{reason: "tethered", owners: []*wfv1.Workflow{wf}}
 
 	switch n % kinds {
@@ -155,13 +164,21 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 			return r, err
 		}
 		mounter, r.owners = fixture.StepPod(other, claim.Name), append(r.owners, other)
+	case 7:
+		mounter, r = fixture.Deployment(claim.Name), record{reason: "used-by-service"}
+	case 8:
+		queued := fixture.Workflow("")
+		queued.Spec.Volumes = fixture.Volumes(claim.Name)
+		mounter, r.owners = queued, append(r.owners, queued)
+	case 9:
+		claim.Annotations[fixture.KeepFor], r.held = "0", true
 	}
 
 	r.key, step.Name = client.ObjectKey{Namespace: tn.Name, Name: claim.Name}, wf.Name+"-step"
 	if err := tr.create(ctx, tn, step, claim, &r); err != nil || mounter == nil {
 		return r, err
 	}
-	mounter.Name = wf.Name + "-mounter"
+	mounter.SetName(wf.Name + "-mounter")
 	return r, ensure(ctx, tn, mounter)
 }
 

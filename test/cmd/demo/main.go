@@ -28,23 +28,32 @@ func main() {
 		fmt.Printf("\nThe pipeline is %s, with its TTL cut to %d s. It makes two\nclaims: scratch, and model, which is annotated pvc-tether/policy=keep.\n", pipeline, ttlSeconds)
 
 		fmt.Println("\n1. In a namespace without the label")
-		if err := (run{c, "unlabelled"}).show(ctx, "", "model", "scratch"); err != nil {
+		if err := (run{c, "unlabelled", ""}).show(ctx, "", "model", "scratch"); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim has leaked. It would be billed for ever.")
 
 		fmt.Println("\n2. In a namespace labelled pvc-tether/mode=enforce")
-		if err := (run{c, "opted-in"}).show(ctx, "enforce", "model"); err != nil {
+		if err := (run{c, "opted-in", ""}).show(ctx, "enforce", "model"); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim went with its Workflow, and the model stayed.")
+
+		fmt.Println("\n3. The same, with pvc-tether/keep-for=8s on the namespace")
+		held := run{c, "held", "8s"}
+		if err := held.show(ctx, "enforce", "model", "scratch"); err != nil {
+			return err
+		}
+		if err := held.expect(ctx, "The scratch claim outlived its run, and then pvc-tether deleted it:", "model"); err != nil {
+			return err
+		}
 		return nil
 	})
 }
 
 type run struct {
 	*sandbox.Cluster
-	namespace string
+	namespace, keepFor string
 }
 
 // show runs the pipeline to its TTL, and fails unless exactly the named claims remain.
@@ -63,7 +72,7 @@ func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 		return fmt.Errorf("the run ended %s: %s", wf.Status.Phase, wf.Status.Message)
 	}
 	finished := time.Now()
-	if err := r.expect(ctx, wf, "It succeeded. Its claims:", "model", "scratch"); err != nil {
+	if err := r.expect(ctx, "It succeeded. Its claims:", "model", "scratch"); err != nil {
 		return err
 	}
 
@@ -79,12 +88,17 @@ func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 	}); err != nil {
 		return err
 	}
-	return r.expect(ctx, wf, "The garbage collector has been. What is left:", remaining...)
+	return r.expect(ctx, "The garbage collector has been. What is left:", remaining...)
 }
 
 func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
 	if err := r.AddNamespace(ctx, r.namespace, mode); err != nil {
 		return nil, err
+	}
+	if r.keepFor != "" {
+		if _, err := r.Kubectl(ctx, "annotate", "namespace", r.namespace, ownerref.KeepForAnnotation+"="+r.keepFor); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.GrantFinalizers(ctx, r.namespace); err != nil {
 		return nil, err
@@ -98,13 +112,13 @@ func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
 }
 
 // expect waits until the namespace's claims are the named ones, then prints them.
-func (r run) expect(ctx context.Context, wf *wfv1.Workflow, heading string, want ...string) error {
+func (r run) expect(ctx context.Context, heading string, want ...string) error {
 	var claims corev1.PersistentVolumeClaimList
 	err := sandbox.Until(ctx, func() error {
 		err := r.Client.List(ctx, &claims, client.InNamespace(r.namespace))
 		var got []string
 		for _, claim := range claims.Items {
-			got = append(got, strings.TrimPrefix(claim.Name, wf.Name+"-"))
+			got = append(got, claim.Name[strings.LastIndex(claim.Name, "-")+1:])
 		}
 		return errors.Join(err, unless(slices.Equal(got, want), fmt.Sprintf("want the claims %v, found %v", want, got)))
 	})
@@ -114,11 +128,16 @@ func (r run) expect(ctx context.Context, wf *wfv1.Workflow, heading string, want
 	fmt.Println("  ", heading)
 	for _, claim := range claims.Items {
 		owner := "no owner"
+		var owners []string
 		for _, ref := range claim.OwnerReferences {
-			owner = "owned by " + ref.Kind + " " + ref.Name
+			owners = append(owners, ref.Kind+" "+ref.Name)
+			owner = "owned by " + strings.Join(owners, " and ")
 		}
 		if reason := claim.Annotations[ownerref.ReasonAnnotation]; reason != "" {
 			owner += " (" + reason + ")"
+		}
+		if deadline := claim.Annotations[ownerref.ExpiresAnnotation]; deadline != "" {
+			owner += " until " + deadline
 		}
 		fmt.Printf("     %-22s %s\n", claim.Name, owner)
 	}

@@ -1,0 +1,312 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+const (
+	past = "2001-01-01T00:00:00Z"
+	week = 7 * 24 * time.Hour
+)
+
+// holding sets keep-for on the namespace, and waits until admission follows it.
+func holding(tn *harness.Tenant, keepFor string) *harness.Tenant {
+	tn.T.Helper()
+	tn.Annotate(tn.Namespace(), fixture.KeepFor, keepFor)
+	probe := harness.Create(tn, fixture.Workflow("probe-"))
+	step := harness.Create(tn, fixture.VolumePod(probe, "data-"))
+	// Each replica has its own cache, and a connection reaches one of them.
+	for range 10 {
+		harness.Eventually(tn.T, func() error {
+			claim, err := tn.TryAs(step, fixture.Claim("data-"), &harness.Warnings{}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			if err != nil {
+				return err
+			}
+			return harness.CheckHeld(claim, "tethered", probe)
+		})
+	}
+	return tn
+}
+
+// wantDeadline waits for a countdown, and checks that it ends some time from now, to within the test's own length.
+func wantDeadline(tn *harness.Tenant, name string, after time.Duration) *corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	var claim *corev1.PersistentVolumeClaim
+	harness.Eventually(tn.T, func() error {
+		claim = tn.AwaitHeld(name, "expiring")
+		deadline, err := time.Parse(time.RFC3339, claim.Annotations[fixture.Expires])
+		if early, late := claim.CreationTimestamp.Add(after), time.Now().Add(after+5*time.Second); err != nil || deadline.Before(early) || deadline.After(late) {
+			return fmt.Errorf("the deadline of %s is %q, want %s from now", name, claim.Annotations[fixture.Expires], after)
+		}
+		return nil
+	})
+	return claim
+}
+
+// StatCan/aaw 147.
+func TestHeldClaimsRunIsDeleted_ItCountsDownAndGoes(t *testing.T) {
+	t.Parallel()
+	for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
+		t.Run(string(how), func(t *testing.T) {
+			tn := holding(parallelTenant(t, "enforce"), " 7D ")
+			harness.Must(t, cluster.GrantFinalizers(t.Context(), tn.Name))
+			wf, claim := tn.Run()
+			harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
+			tn.SyncCollector()
+			tn.Delete(wf, client.PropagationPolicy(how))
+			deadline := wantDeadline(tn, claim.Name, week).Annotations[fixture.Expires]
+			wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "Warning ", deadline, "kubectl tether keep -n "+tn.Name+" "+claim.Name)
+			wantContains(t, tn.Kubectl("tether", "status"), "DELETED", "expiring   in ")
+
+			tn.Annotate(claim, fixture.Expires, time.Now().Add(2*time.Second).Format(time.RFC3339))
+			tn.AwaitGone(claim)
+		})
+	}
+}
+
+func TestLengthOfTheCountdown(t *testing.T) {
+	t.Parallel()
+	const day = 24 * time.Hour
+	for name, row := range map[string]struct {
+		claim, step, workflow, failedFor string
+		phase                            wfv1.WorkflowPhase
+		want                             time.Duration
+	}{
+		"the Workflow is nearer than the Namespace": {workflow: "3d", want: 3 * day},
+		"the step is nearer still":                  {workflow: "3d", step: "2d", want: 2 * day},
+		"the claim is nearest":                      {workflow: "3d", step: "2d", claim: "90m", want: 90 * time.Minute},
+		"it succeeded":                              {failedFor: "2w", phase: wfv1.WorkflowSucceeded, want: week},
+		"it failed":                                 {failedFor: "2w", phase: wfv1.WorkflowFailed, want: 2 * week},
+		"it was deleted midway":                     {failedFor: "2w", want: 2 * week},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tn := holding(parallelTenant(t, "enforce"), "7d")
+			set := func(object client.Object, key, value string) {
+				if value != "" {
+					object.GetLabels()[key] = value
+				}
+			}
+			wf, claim := fixture.Workflow("run-"), fixture.Claim("data-")
+			set(wf, fixture.KeepFor, row.workflow)
+			set(wf, "pvc-tether/keep-failed-for", row.failedFor)
+			step := fixture.VolumePod(harness.Create(tn, wf), "data-")
+			set(step, fixture.KeepFor, row.step)
+			set(claim, fixture.KeepFor, row.claim)
+			claim = tn.CreateAs(harness.Create(tn, step), claim)
+			if row.phase != "" {
+				tn.Finish(wf, row.phase)
+			}
+			tn.Delete(wf)
+			wantDeadline(tn, claim.Name, row.want)
+		})
+	}
+}
+
+func TestKeepForDoesNotParse(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, earlier := tn.Run()
+	mistyped := fixture.Claim("data-")
+	mistyped.Annotations[fixture.KeepFor] = "a week"
+	var warnings harness.Warnings
+	created, err := tn.TryAs(harness.Create(tn, fixture.VolumePod(wf, "data-")), mistyped, &warnings, metav1.CreateOptions{})
+	harness.Must(t, err)
+	harness.Must(t, harness.Check(created, "invalid-policy"))
+	wantContains(t, fmt.Sprint(warnings), `"a week" is not a length of time`)
+
+	tn.Annotate(wf, fixture.KeepFor, "7")
+	tn.AwaitHeld(earlier.Name, "tethered", wf)
+	tn.Delete(wf)
+	tn.AwaitHeld(earlier.Name, "tethered")
+	wantContains(t, explained(tn, earlier.Name), "held with no deadline")
+	tn.Annotate(earlier, fixture.KeepFor, "7d")
+	wantDeadline(tn, earlier.Name, week)
+	tn.Annotate(earlier, fixture.KeepFor, "2w")
+	wantDeadline(tn, earlier.Name, 2*week)
+}
+
+func TestPersonEditsAHeldClaim(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "0")
+	_, disowned := tn.Run()
+	tn.Disown(disowned, disowned.OwnerReferences[0].UID)
+	tn.Await(disowned.Name, "disowned")
+
+	wf, unheld := tn.Run()
+	tn.Disown(unheld, unheld.OwnerReferences[1].UID)
+	tn.Await(unheld.Name, "tethered", wf, join(tn, unheld.Name))
+
+	// Annotations alone delete nothing, and neither does a copy of a held claim.
+	_, original := tn.Run()
+	forged, copied := fixture.Claim("forged"), fixture.Claim("copied")
+	forged.Annotations = map[string]string{fixture.Reason: "expiring", fixture.Expires: past, fixture.KeepFor: "0"}
+	copied.Annotations, copied.OwnerReferences = forged.Annotations, original.OwnerReferences[1:]
+	harness.Create(tn, forged)
+	harness.Must(t, harness.Check(harness.Create(tn, copied), ""))
+	later, sentinel := tn.Run()
+	tn.Delete(later)
+	tn.AwaitGone(sentinel)
+	tn.Await(forged.Name, "expiring")
+}
+
+func TestUnfinishedWorkUsesAnExpiredClaim_DeletionWaitsForIt(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "0")
+	for _, work := range []func(string) client.Object{
+		func(claim string) client.Object { return fixture.Pod(claim) },
+		func(claim string) client.Object { return fixture.Job(claim) },
+		func(claim string) client.Object { return fixture.Clone(claim) },
+	} {
+		wf, claim := tn.Run()
+		user := harness.Create(tn, work(claim.Name))
+		tn.Finish(wf, wfv1.WorkflowSucceeded)
+		tn.Delete(wf)
+		tn.AwaitHeld(claim.Name, "expiring")
+		later, sentinel := tn.Run()
+		tn.Delete(later)
+		tn.AwaitGone(sentinel)
+		tn.AwaitHeld(claim.Name, "expiring")
+		wantContains(t, explained(tn, claim.Name), "It will wait for ", user.GetName())
+		tn.Delete(user, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		tn.AwaitGone(claim)
+	}
+}
+
+// KFP 8355, Argo 5405.
+func TestFailedRunIsDeletedAndRetriedUnderItsName_ItFindsItsDataWhichGoesAfterwards(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "0")
+	const name = "{{workflow.name}}-data"
+	attempt := func(templates ...wfv1.Template) *wfv1.Workflow {
+		wf := sequence("train", templates...)
+		wf.Annotations["pvc-tether/keep-failed-for"] = "7d"
+		return harness.Create(tn, wf)
+	}
+	first := attempt(fixture.VolumeTemplate(name), useTemplate(name, "fail"))
+	tn.AwaitPhase(first, wfv1.WorkflowFailed)
+	expire(tn, first)
+	before := wantDeadline(tn, "train-data", week)
+
+	// A retry skips the steps that have succeeded.
+	retry := attempt(useTemplate(name, "succeed"))
+	tn.AwaitPhase(retry, wfv1.WorkflowSucceeded)
+	if after := tn.AwaitHeld("train-data", "tethered", retry); after.UID != before.UID || after.Annotations[fixture.Expires] != "" {
+		t.Errorf("the retry has %+v", after.ObjectMeta)
+	}
+	expire(tn, retry)
+	tn.AwaitGone(before)
+}
+
+func TestScheduleIsDeletedAndThenArgo_EveryHeldClaimCanStillBeKept(t *testing.T) {
+	tn := holding(ownCluster(t), "7d")
+	cron := harness.Create(tn, &wfv1.CronWorkflow{ObjectMeta: fixture.Meta("nightly")})
+	scheduledRun, scheduled := tn.Run()
+	tn.Patch(scheduledRun, `{"metadata":{"ownerReferences":[`+wfv1.MustMarshallJSON(metav1.NewControllerRef(cron, wfv1.SchemeGroupVersion.WithKind("CronWorkflow")))+`]}}`)
+	_, annotated := tn.Run()
+	_, other := tn.Run()
+	tn.Delete(cron)
+	wantDeadline(tn, scheduled.Name, week)
+
+	harness.Kubectl(t, tn.Cluster, "delete", "-f", cluster.Tools.ArgoCRDs)
+	tn.Kubectl("annotate", "pvc", annotated.Name, fixture.Policy+"=keep")
+	tn.Await(annotated.Name, "kept")
+	harness.Kubectl(t, tn.Cluster, "tether", "keep", "--all", "-A")
+	tn.Await(scheduled.Name, "kept")
+	tn.Await(other.Name, "kept")
+}
+
+func TestClaimIsWantedJustBeforeItsRunIsDeleted_NoneIsLostUnderKeepForZero(t *testing.T) {
+	tn := holding(ownCluster(t), "0")
+	c, ctx := tn.Cluster, t.Context()
+	type run struct {
+		wf    *wfv1.Workflow
+		claim *corev1.PersistentVolumeClaim
+		want  func()
+	}
+	released := func(r *run, reason string) { r.want = func() { tn.Await(r.claim.Name, reason) } }
+	joined := func(r *run, wf *wfv1.Workflow) { r.want = func() { tn.AwaitHeld(r.claim.Name, "tethered", wf) } }
+	causes := []func(*run){
+		func(r *run) { tn.Annotate(r.claim, fixture.Policy, "keep"); released(r, "kept") },
+		func(r *run) { harness.Create(tn, fixture.Deployment(r.claim.Name)); released(r, "used-by-service") },
+		func(r *run) { joined(r, join(tn, r.claim.Name)) },
+		func(r *run) {
+			queued := fixture.Workflow("queued-")
+			queued.Spec.Volumes = fixture.Volumes(r.claim.Name)
+			joined(r, harness.Create(tn, queued))
+		},
+		// This one is last: with no replica running, it leaves no trace.
+		func(r *run) { tn.Annotate(r.wf, fixture.Policy, "keep"); released(r, "kept") },
+	}
+	runs := make([]run, 201)
+	var group errgroup.Group
+	group.SetLimit(4)
+	for i := range runs {
+		group.Go(func() error { runs[i].wf, runs[i].claim = tn.Run(); return nil })
+	}
+	harness.Must(t, group.Wait())
+	for i := range 200 {
+		if i == 100 {
+			for _, r := range runs[:i] {
+				r.want()
+			}
+			harness.Must(t, c.Scale(ctx, 0))
+			causes = causes[:4]
+		}
+		causes[i%len(causes)](&runs[i])
+		harness.Must(t, c.Client.Delete(ctx, runs[i].wf))
+	}
+	// Nothing wants the last, so its deletion shows that countdowns do end, and across a restart.
+	tn.Collect(runs[200].wf)
+	tn.AwaitHeld(runs[200].claim.Name, "tethered")
+	harness.Must(t, c.Scale(ctx, 2))
+	tn.AwaitGone(runs[200].claim)
+	for _, r := range runs[:200] {
+		r.want()
+	}
+}
+
+func TestServerIsDown_KeepForWorksAndDeadlinesAreMetAfterwards(t *testing.T) {
+	tn := ownCluster(t)
+	wf, first := tn.Run()
+	second := tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, "data-")), fixture.Claim("data-"))
+	otherRun, other := tn.Run()
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 0))
+
+	wantContains(t, tn.Kubectl("tether", "keep", "--run", wf.Name, "--for", "7d", "--dry-run"), first.Name+" kept for 7d after its run is deleted (dry run)")
+	tn.Await(first.Name, "tethered", wf)
+	tn.Kubectl("tether", "keep", "--run", wf.Name, "--for", "7d")
+	tn.Await(other.Name, "tethered", otherRun)
+	wantContains(t, explained(tn, first.Name), "7d after its last run is deleted")
+	tn.Collect(wf)
+	tn.AwaitHeld(second.Name, "tethered")
+	wantContains(t, tn.Kubectl("tether", "keep", second.Name, "--for=3s"), "kept until")
+	follow(tn, first.Name, "To have it deleted a week from now")
+	wantDeadline(tn, first.Name, week)
+
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 1))
+	tn.AwaitGone(second)
+	wantDeadline(tn, first.Name, week)
+	follow(tn, first.Name, "To keep this claim")
+	if kept := tn.Await(first.Name, "kept"); kept.Annotations[fixture.Expires] != "" {
+		t.Errorf("a kept claim still has a deadline: %v", kept.Annotations)
+	}
+	wantContains(t, mustFail(tn, "", "keep", first.Name, "--for=1d"), "this is neither")
+	wantContains(t, mustFail(tn, "", "keep", "--run=typo"), `no tethered or expiring claim of a run named "typo"`)
+}
+
+func TestNamespaceHasKeepFor_AdoptAddsTheHold(t *testing.T) {
+	tn := parallelTenant(t, "")
+	wf, claim := tn.Run()
+	tn.Annotate(tn.Namespace(), fixture.KeepFor, "7d")
+	tn.SetMode("enforce")
+	wantContains(t, tn.Kubectl("tether", "adopt", "--all", "--yes"), "7d after the run")
+	tn.AwaitHeld(claim.Name, "tethered", wf)
+	wantContains(t, tn.Kubectl("tether", "status"), "run + 7d")
+}
