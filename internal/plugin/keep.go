@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
@@ -65,7 +67,7 @@ while the server is down or uninstalled.`,
 func (k *keeper) validate(args []string, given func(flag string) bool) (err error) {
 	if k.period = strings.TrimSpace(k.period); given("for") {
 		if k.length, err = ownerref.ParseDuration(k.period); err != nil {
-			return fmt.Errorf("--for takes a length of time such as 90m, 72h, 7d or 2w: %w", err)
+			return fmt.Errorf("--for takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers: %w", err)
 		}
 	}
 	if k.workflow = workflowName(k.workflow); given("run") {
@@ -176,13 +178,22 @@ func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim
 		namespace = facts.Namespace(found[0]).Identity
 	}
 	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period+" after its run is deleted"
-	if len(claim.Tethers()) == 0 {
+	before, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
+	claim.Retention.For = k.period
+	settled, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
+	switch {
+	case len(claim.Tethers()) == 0:
 		// The countdown starts afresh, and is marked as long as any setting asks, so that the server does not lengthen it.
-		claim.Retention.For = k.period
-		settled, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
 		change.Terms.Since, change.Terms.Seconds = time.Now().Unix()+1, int64(settled.Seconds())
 		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.length)
-		outcome = "kept until " + display.Time(change.Expires)
+		was := cmp.Or(claim.Expires, time.Now().Add(before))
+		if outcome = "kept until " + display.Time(change.Expires); change.Expires.Before(was) {
+			outcome += ", which is SOONER than " + display.Time(was) + " as before"
+		}
+	case settled < before:
+		outcome += ", which is SHORTER than " + duration.HumanDuration(before) + " as before"
+	case settled > k.length:
+		outcome += ", or " + duration.HumanDuration(settled) + " unless the run succeeds"
 	}
 	return claimpatch.KeepFor(claim, namespace, k.period, change), outcome, nil
 }

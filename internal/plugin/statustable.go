@@ -48,7 +48,7 @@ func deleted(it *inventory.Item) string {
 		return "now"
 	case len(it.Claim.OtherOwners()) > 0:
 		return "with owner"
-	case !it.Goes(), it.Claim.Held() && !known, it.Claim.Reason == ownerref.Expiring && it.Claim.Expires.IsZero():
+	case !it.Goes(), it.Claim.Held() && (!known || it.Claim.Undated), it.Claim.Reason == ownerref.Expiring && it.Claim.Expires.IsZero():
 		return "never"
 	case !it.Expiry().IsZero() && left <= 0:
 		return "due"

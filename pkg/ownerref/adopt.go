@@ -28,7 +28,7 @@ func Adopt(u Usage, step Pod) Adoption {
 	if d.Reason != Tethered && d.Reason != Audit {
 		return Adoption{Reason: d.Reason}
 	}
-	u.Claim.Reason, u.Claim.Owners = Tethered, []metav1.OwnerReference{Reference(d.Workflow, false)}
+	u.Claim.Reason, u.Claim.Creator, u.Claim.Owners = Tethered, d.Workflow, []metav1.OwnerReference{Reference(d.Workflow, false)}
 	if u.Claim.Terms = d.Terms; d.Terms != nil {
 		u.Claim.Owners = append(u.Claim.Owners, Hold(u.Namespace.Identity))
 	}

@@ -44,6 +44,8 @@ type Claim struct {
 	// Terms is nil unless the claim has had a hold. Expires is zero if its deadline is absent or unreadable.
 	Terms   *Terms
 	Expires time.Time
+	// Undated is set when it has a deadline that cannot be read.
+	Undated bool
 	// Patched is set when we have changed the claim since admission.
 	Patched bool
 	// Excess names a limit that the object is past, if any. docs/reference.md says how its facts are then read.

@@ -2,7 +2,6 @@ package ownerref
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"regexp"
 	"slices"
@@ -38,12 +37,12 @@ type Retention struct {
 }
 
 // maybeMonths is a value such as "6M". Read without regard to case, it would mean six minutes.
-var maybeMonths = regexp.MustCompile(`^([1-9]|1[0-2])M$`)
+var maybeMonths = regexp.MustCompile(`^([1-9]|1[0-2]|18|24|36|48)M$`)
 
 // ParseDuration reads a value of keep-for, such as 0, 90m, 72h, 7d or 2w.
 func ParseDuration(value string) (time.Duration, error) {
 	if value = strings.TrimSpace(value); maybeMonths.MatchString(value) {
-		return 0, errors.New("M may mean months; write m for minutes, or use days")
+		return 0, errors.New("a capital M may mean months; write m for minutes, or use days")
 	}
 	d, err := model.ParseDuration(strings.ToLower(value))
 	return time.Duration(d), err
@@ -87,52 +86,6 @@ func (r Retention) After(succeeded bool) (_ time.Duration, known bool) {
 	return d, r != Retention{} && r.Problem() == ""
 }
 
-// Terms are the JSON of HoldAnnotation: what a countdown needs, recorded since the step and the Workflow will be gone by then.
-type Terms struct {
-	Step      Retention `json:"step,omitzero"`
-	Run       Retention `json:"run,omitzero"`
-	Namespace Retention `json:"namespace,omitzero"`
-	// Succeeded is set once every owner was seen to succeed. It is recorded only where keep-failed-for applies.
-	Succeeded bool `json:"succeeded,omitempty"`
-	// Since is when the countdown began, in Unix time, and Seconds how long it was set for.
-	Since   int64 `json:"since,omitempty"`
-	Seconds int64 `json:"seconds,omitempty"`
-}
-
-// String is the form of HoldAnnotation.
-func (t Terms) String() string {
-	// Strings and numbers always encode.
-	text, _ := json.Marshal(t)
-	return string(text)
-}
-
-// Retention is what applies to a claim on these terms: the nearest setting wins.
-func (t Terms) Retention(claim Claim) Retention {
-	return claim.Retention.or(t.Step).or(t.Run).or(t.Namespace)
-}
-
-// Terms brings the claim's record up to date with what can be seen now. A setting that is out of sight keeps its last value.
-func (u Usage) Terms() Terms {
-	terms := ptr.Deref(u.Claim.Terms, Terms{})
-	for _, pod := range u.Pods {
-		terms.Step = terms.Step.Longer(pod.Retention)
-	}
-	runs := u.runs()
-	var ofRuns Retention
-	for _, wf := range runs {
-		ofRuns = ofRuns.Longer(wf.Retention)
-	}
-	terms.Run, terms.Namespace = ofRuns.or(terms.Run), u.Namespace.Retention.or(terms.Namespace)
-	// An owner that is out of sight may be new and still running.
-	allSeen := len(runs) > 0 && len(u.existing(u.Claim.Tethers())) == len(u.Claim.Tethers())
-	if slices.ContainsFunc(runs, func(wf *Workflow) bool { return !wf.Finished || wf.Failed }) {
-		terms.Succeeded = false
-	} else if allSeen && terms.Retention(u.Claim).FailedFor != "" {
-		terms.Succeeded = true
-	}
-	return terms
-}
-
 // wantsHold is false once a person has removed the hold, which leaves its record behind.
 func (u Usage) wantsHold(terms Terms) bool {
 	return u.Claim.Held() || u.Claim.Terms == nil && u.Namespace.Known() && terms.Retention(u.Claim) != Retention{}
@@ -146,11 +99,12 @@ func (u Usage) countDown(terms Terms) Change {
 	claim := u.Claim
 	length, known := terms.Retention(claim).After(terms.Succeeded)
 	switch {
-	case !known, len(claim.OtherOwners()) > 0, u.Now.IsZero():
+	case !known, claim.Undated, len(claim.OtherOwners()) > 0, u.Now.IsZero():
 		return Change{}
 	case claim.Reason != Expiring:
 		terms.Since, terms.Seconds = u.Now.Unix()+1, int64(length.Seconds())
-		return Change{Terms: &terms, Expires: time.Unix(terms.Since, 0).Add(max(length, shortestCountdown))}
+		// A date on a claim that is not counting down is a person's.
+		return Change{Terms: &terms, Expires: slices.MaxFunc([]time.Time{terms.deadline(), claim.Expires}, time.Time.Compare)}
 	case claim.Expires.IsZero():
 		return Change{}
 	// Raising the setting moves the deadline back. Lowering it never brings one forward.

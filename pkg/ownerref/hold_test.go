@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const day = 24 * time.Hour
@@ -14,7 +15,7 @@ func TestParseDuration(t *testing.T) {
 	const invalid = -1
 	for value, want := range map[string]time.Duration{
 		"0": 0, "90m": 90 * time.Minute, " 90M\r\n": 90 * time.Minute, "72H": 3 * day, "7d": 7 * day, "2w": 14 * day, "1d12h": 36 * time.Hour,
-		"": invalid, "7": invalid, "-1h": invalid, "1.5d": invalid, "7 days": invalid, "6M": invalid, "999999999999d": invalid,
+		"": invalid, "7": invalid, "-1h": invalid, "1.5d": invalid, "7 days": invalid, "6M": invalid, "18M": invalid, "999999999999d": invalid,
 	} {
 		t.Run(value, func(t *testing.T) {
 			if got, err := ParseDuration(value); (err != nil) != (want == invalid) || err == nil && got != want {
@@ -69,6 +70,8 @@ func TestReviewOfAHold(t *testing.T) {
 			orphan(u)
 			u.Claim.Owners = append(u.Claim.Owners, metav1.OwnerReference{Kind: "ConfigMap"})
 		}, Change{}},
+		"a person set a later date":   {func(u *Usage) { orphan(u); u.Claim.Expires = now.Add(9 * day) }, Change{Terms: starts(recorded, 7*day).Terms, Expires: now.Add(9 * day)}},
+		"or an unreadable one":        {func(u *Usage) { orphan(u); u.Claim.Undated = true }, Change{}},
 		"its Workflow lives":          {func(u *Usage) { orphan(u); u.Workflows[run.UID] = &Workflow{Identity: run} }, Change{Release: Disowned}},
 		"counting down":               {expiring(day, nil), Change{Revisit: now.Add(day)}},
 		"the setting is lowered":      {expiring(day, func(u *Usage) { u.Claim.Retention.For = "0" }), Change{Revisit: now.Add(day)}},
@@ -89,6 +92,44 @@ func TestReviewOfAHold(t *testing.T) {
 			row.change(&u)
 			if diff := cmp.Diff(row.want, Review(u)); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestASecondRunComesAndGoes_TheTimeIsNeverCutShort(t *testing.T) {
+	const retry = "same name"
+	for name, row := range map[string]struct {
+		namespace, first, second, secondStep Retention
+		firstFails                           bool
+		want                                 time.Duration
+	}{
+		"shorter than the first's":      {first: Retention{For: "30d"}, second: Retention{For: "0"}, want: 30 * day},
+		"shorter than the Namespace's":  {namespace: Retention{For: "30d"}, second: Retention{For: "0"}, want: 30 * day},
+		"its step's is shorter":         {first: Retention{For: "30d"}, secondStep: Retention{For: "0"}, want: 30 * day},
+		"longer":                        {first: Retention{For: "1d"}, second: Retention{For: "2d"}, want: 2 * day},
+		"both succeed":                  {first: Retention{For: "1d", FailedFor: "7d"}, want: day},
+		"it only looks at a failed run": {first: Retention{For: "1d", FailedFor: "7d"}, firstFails: true, want: 7 * day},
+		retry:                           {first: Retention{For: "1d", FailedFor: "7d"}, firstFails: true, want: day},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := usage()
+			u.Namespace.Retention, u.Claim.Creator = row.namespace, run
+			pass := func(wf *Workflow, step Retention) {
+				u.Claim.Owners, u.Workflows = []metav1.OwnerReference{Reference(wf.Identity, false)}, map[types.UID]*Workflow{wf.UID: wf}
+				u.Pods = []Pod{{Workflow: wf.Identity, Retention: step}}
+				u.Claim.Terms = new(u.Terms())
+				wf.Finished = true
+				u.Claim.Terms = new(u.Terms())
+			}
+			pass(&Workflow{Identity: run, Retention: row.first, Failed: row.firstFails}, Retention{})
+			second := &Workflow{Identity: other, Retention: row.second}
+			if name == retry {
+				second.Name = run.Name
+			}
+			pass(second, row.secondStep)
+			if got, _ := u.Claim.Terms.Retention(u.Claim).After(u.Claim.Terms.Succeeded); got != row.want {
+				t.Errorf("got %s from %s, want %s", got, u.Claim.Terms, row.want)
 			}
 		})
 	}

@@ -109,7 +109,7 @@ var reasons = []Description{{
 }, {
 	Reason: InvalidPolicy, Stage: AtAdmission | AtRelease, adoption: ifMarkedTether,
 	Sentence: "It, a step, its run or its namespace had a mistyped pvc-tether setting, which may have meant keep.",
-	Remedy:   Remedy{"Remove the mistyped setting. If it meant keep, write", keepLines},
+	Remedy:   Remedy{"Mend the mistyped setting. A length of time is written as 36h or 7d. If it meant keep, write", keepLines},
 }, {
 	Reason: StaticVolume, Stage: AtAdmission, adoption: ifMarkedTether,
 	Sentence: "It asks for a volume that exists already, which probably holds data from outside the run.",

@@ -75,6 +75,27 @@ func TestHeldClaimsRunIsDeleted_ItCountsDownAndGoes(t *testing.T) {
 	}
 }
 
+func TestAnotherRunVisitsAnExpiringClaim_ItsTimeIsNotCutShort(t *testing.T) {
+	t.Parallel()
+	for name, postponed := range map[string]time.Duration{"as set": 0, "as a person put it off": 3 * week} {
+		t.Run(name, func(t *testing.T) {
+			tn := holding(parallelTenant(t, "enforce"), "7d")
+			wf, claim := tn.Run()
+			tn.Delete(wf)
+			if wantDeadline(tn, claim.Name, week); postponed > 0 {
+				tn.Annotate(claim, fixture.Expires, time.Now().Add(postponed).Format(time.RFC3339))
+			}
+			visitor := fixture.Workflow("visitor-")
+			visitor.Labels[fixture.KeepFor] = "0"
+			step := harness.Create(tn, fixture.StepPod(harness.Create(tn, visitor), claim.Name))
+			tn.AwaitHeld(claim.Name, "tethered", visitor)
+			tn.Delete(step)
+			tn.Delete(visitor)
+			wantDeadline(tn, claim.Name, max(week, postponed))
+		})
+	}
+}
+
 func TestLengthOfTheCountdown(t *testing.T) {
 	t.Parallel()
 	const day = 24 * time.Hour
@@ -286,7 +307,7 @@ func TestServerIsDown_KeepForWorksAndDeadlinesAreMetAfterwards(t *testing.T) {
 	wantContains(t, explained(tn, first.Name), "7d after its last run is deleted")
 	tn.Collect(wf)
 	tn.AwaitHeld(second.Name, "tethered")
-	wantContains(t, tn.Kubectl("tether", "keep", second.Name, "--for=3s"), "kept until")
+	wantContains(t, tn.Kubectl("tether", "keep", second.Name, "--for=3s"), "kept until", "SOONER than")
 	follow(tn, first.Name, "To have it deleted a week from now")
 	wantDeadline(tn, first.Name, week)
 

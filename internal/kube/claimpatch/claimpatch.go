@@ -73,7 +73,9 @@ func (p *Patch) addOwners(workflows []ownerref.Identity) {
 	}
 	p.annotations[ownerref.CoOwnersAnnotation] = new(strings.Join(uids[max(0, len(uids)-facts.MaxCoOwners):], ","))
 	if p.claim.Reason == ownerref.Expiring {
-		p.setReason(ownerref.Tethered)
+		if p.setReason(ownerref.Tethered); p.claim.Postponed() {
+			delete(p.annotations, ownerref.ExpiresAnnotation)
+		}
 	}
 }
 

@@ -31,7 +31,8 @@ func Namespace(ns *corev1.Namespace) ownerref.Namespace {
 func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 	settings := ownerref.ReadSettings(ownerref.OnClaim, pvc.Labels, pvc.Annotations)
 	// An unreadable deadline stays zero, and then deletes nothing.
-	expires, _ := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(pvc.Annotations[ownerref.ExpiresAnnotation])))
+	deadline, dated := pvc.Annotations[ownerref.ExpiresAnnotation]
+	expires, _ := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(deadline)))
 	coOwners, excess := parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation])
 	return ownerref.Claim{
 		Identity:        ownerref.Identity{Name: pvc.Name, UID: pvc.UID},
@@ -44,6 +45,7 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Source:          cloneSource(pvc),
 		Terms:           parseTerms(pvc.Annotations),
 		Expires:         expires,
+		Undated:         dated && expires.IsZero(),
 		Owners:          pvc.OwnerReferences,
 		Static:          isStatic(pvc),
 		Terminating:     pvc.DeletionTimestamp != nil,
@@ -70,7 +72,7 @@ func cloneSource(pvc *corev1.PersistentVolumeClaim) string {
 
 // parseTerms takes an unreadable record for a length of time that does not parse, which holds the claim with no deadline.
 func parseTerms(annotations map[string]string) *ownerref.Terms {
-	const longest = 1024
+	const longest = 4096
 	text, set := annotations[ownerref.HoldAnnotation]
 	if !set {
 		return nil

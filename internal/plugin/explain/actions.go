@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -35,7 +36,11 @@ func actions(it *inventory.Item) []Action {
 		if it.State == inventory.Expiring {
 			week.Goal = "To have it deleted a week from now instead"
 		}
-		return []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
+		actions := []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
+		if it.Outlasts(7 * 24 * time.Hour) {
+			return slices.Delete(actions, 1, 2)
+		}
+		return actions
 	case inventory.Owned:
 		return []Action{disown}
 	case inventory.Service:

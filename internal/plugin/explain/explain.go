@@ -109,6 +109,11 @@ func marks(it *inventory.Item) []string {
 			found = append(found, fmt.Sprintf("%s has the policy %+q, which is neither keep nor tether.", where, policy.Value))
 		}
 	}
+	addTime := func(where string, retention ownerref.Retention) {
+		if problem := retention.Problem(); problem != "" {
+			found = append(found, where+" has a mistake: "+problem)
+		}
+	}
 	if it.Claim.OwnPolicy().Is(ownerref.Keep) {
 		add("The claim itself", it.Claim.OwnPolicy())
 	}
@@ -117,12 +122,15 @@ func marks(it *inventory.Item) []string {
 	}
 	if step := it.Evidence.Step; step != nil {
 		add("The step that made it", step.Policy)
+		addTime("The step that made it", step.Retention)
 	}
 	for _, pod := range it.Pods {
 		add("A step that mounts it", pod.Policy)
+		addTime("A step that mounts it", pod.Retention)
 	}
 	for _, wf := range it.Workflows {
 		add("Workflow "+wf.Name, wf.Policy)
+		addTime("Workflow "+wf.Name, wf.Retention)
 		for _, mark := range wf.Marks {
 			if mark.Claim == it.Claim.Name {
 				add("A step that mounts it", mark.Policy)

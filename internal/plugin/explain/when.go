@@ -43,8 +43,11 @@ func whenTethered(it *inventory.Item, now time.Time) string {
 		return strings.Join(append(sentences, "If the run is deleted sooner, by hand or by a clean-up job, so is the claim."), " ")
 	}
 	length, known := it.Hold()
-	if !known {
+	if !known || it.Claim.Undated {
 		return noDeadline(it)
+	}
+	if !it.Claim.Expires.IsZero() {
+		sentences = append(sentences, "The claim does not go before "+display.Time(it.Claim.Expires)+", its "+ownerref.ExpiresAnnotation+".")
 	}
 	sentences[0] = duration.HumanDuration(length) + " after its last run is deleted."
 	if afterSuccess, _ := it.Terms().Retention(it.Claim).After(true); afterSuccess != length {
@@ -60,14 +63,12 @@ func whenExpiring(it *inventory.Item, now time.Time) string {
 	length, known := it.Hold()
 	claim := it.Claim
 	switch {
-	case !known:
+	case !known, claim.Undated, claim.Reason == ownerref.Expiring && claim.Expires.IsZero():
 		return noDeadline(it)
 	case len(claim.OtherOwners()) > 0:
 		return fmt.Sprintf("Not while %s owns it. A countdown of %s starts after that.", ownerName(claim.OtherOwners()[0]), duration.HumanDuration(length))
 	case claim.Reason != ownerref.Expiring:
 		return fmt.Sprintf("%s after pvc-tether starts its countdown. If that has not happened in a moment, pvc-tether is not running.", duration.HumanDuration(length))
-	case claim.Expires.IsZero():
-		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
 	}
 	text := fmt.Sprintf("At %s (in about %s), unless a run or a service wants it by then.", display.Time(claim.Expires), duration.HumanDuration(claim.Expires.Sub(now)))
 	if !claim.Expires.After(now) {
@@ -82,6 +83,9 @@ func whenExpiring(it *inventory.Item, now time.Time) string {
 func noDeadline(it *inventory.Item) string {
 	if problem := it.Terms().Retention(it.Claim).Problem(); problem != "" {
 		return "It is held with no deadline, because " + problem + ". Mend that, or use kubectl tether keep --for."
+	}
+	if _, known := it.Hold(); known {
+		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
 	}
 	return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
 }

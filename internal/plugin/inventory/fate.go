@@ -12,18 +12,31 @@ func (it *Item) Hold() (_ time.Duration, known bool) {
 	return terms.Retention(it.Claim).After(terms.Succeeded)
 }
 
+// Outlasts reports whether the claim stays for longer than this already: from now if its run is gone, and otherwise after that.
+func (it *Item) Outlasts(period time.Duration) bool {
+	if it.Claim.Reason == ownerref.Expiring {
+		return time.Until(it.Claim.Expires) > period
+	}
+	length, _ := it.Hold()
+	return it.Claim.Held() && length > period
+}
+
 // Expiry is the latest time at which the claim goes as things stand, or zero if that is not known.
 func (it *Item) Expiry() time.Time {
 	length, known := it.Hold()
 	switch {
-	case len(it.Claim.OtherOwners()) > 0, it.Claim.Held() && !known:
+	case len(it.Claim.OtherOwners()) > 0, it.Claim.Held() && (!known || it.Claim.Undated):
 		return time.Time{}
 	case it.State == Expiring && it.Claim.Reason == ownerref.Expiring:
 		return it.Claim.Expires
 	case !it.Claim.Held():
-		length = 0
+		return it.ExpiryWith(it.Claim.Tethers(), 0)
 	}
-	return it.ExpiryWith(it.Claim.Tethers(), length)
+	expiry := it.ExpiryWith(it.Claim.Tethers(), length)
+	if !expiry.IsZero() && it.Claim.Expires.After(expiry) {
+		return it.Claim.Expires
+	}
+	return expiry
 }
 
 // ExpiryWith is some time after the last of these owners is deleted at the latest, or zero if that is not known.

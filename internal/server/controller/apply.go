@@ -57,11 +57,11 @@ func (c *Controller) announce(u ownerref.Usage, change ownerref.Change) {
 			change.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name))
 	case change.Terms != nil && !claim.Held():
 		log.Info("held")
-		message := "The claim will now outlive its Workflow by the time that " + ownerref.KeepForAnnotation + " or " + ownerref.KeepFailedForAnnotation + " sets"
+		kind, message := corev1.EventTypeNormal, "The claim will now outlive its Workflow by the time that "+ownerref.KeepForAnnotation+" or "+ownerref.KeepFailedForAnnotation+" sets"
 		if problem := change.Terms.Retention(claim).Problem(); problem != "" {
-			message = "The claim is held with no deadline until this is mended: " + problem
+			kind, message = corev1.EventTypeWarning, "The claim is held with no deadline until this is mended: "+problem
 		}
-		c.events.emit(claim, corev1.EventTypeNormal, "Held", message)
+		c.events.emit(claim, kind, "Held", message)
 	}
 }
 
