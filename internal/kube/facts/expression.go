@@ -21,21 +21,26 @@ func (g *graph) patterns(t *argo.Template, text string) []string {
 	if len(text) > maxPatternBytes || !g.spend(1+len(text)/64) {
 		return unknownText
 	}
-	results, done := []string{""}, 0
-	for _, at := range expression.FindAllStringIndex(text, -1) {
+	results := []string{""}
+	for {
+		literal, open, _ := strings.Cut(text, "{{")
+		expr, rest, found := strings.Cut(open, "}}")
+		if !found {
+			break
+		}
 		var longer []string
-		for _, value := range g.values(t, variable(text[at[0]:at[1]])) {
+		for _, value := range g.values(t, variable(expr)) {
 			for _, start := range results {
-				longer = append(longer, start+text[done:at[0]]+value)
+				longer = append(longer, start+literal+value)
 				if len(longer) > maxPatterns || len(longer[len(longer)-1]) > maxPatternBytes || !g.spend(1) {
 					return unknownText
 				}
 			}
 		}
-		results, done = longer, at[1]
+		results, text = longer, rest
 	}
 	for i := range results {
-		results[i] += text[done:]
+		results[i] += text
 	}
 	return results
 }
