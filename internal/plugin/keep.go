@@ -188,10 +188,10 @@ func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim
 		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.length)
 		was := cmp.Or(claim.Expires, time.Now().Add(before))
 		if outcome = "kept until " + display.Time(change.Expires); change.Expires.Before(was) {
-			outcome += ", which is SOONER than " + display.Time(was) + " as before"
+			outcome += ", which is SOONER than before (" + display.Time(was) + ")"
 		}
 	case settled < before:
-		outcome += ", which is SHORTER than " + duration.HumanDuration(before) + " as before"
+		outcome += ", which is SHORTER than before (" + duration.HumanDuration(before) + ")"
 	case settled > k.length:
 		outcome += ", or " + duration.HumanDuration(settled) + " unless the run succeeds"
 	}
