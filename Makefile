@@ -67,7 +67,7 @@ soak-short: ## The same faults, with only the traffic that they take
 	$(MAKE) soak CLAIMS=0
 
 .PHONY: bench
-bench: tools build ## Measure latency, throughput and memory on Linux; BENCH picks some (about 10 minutes)
+bench: tools build ## Measure latency, throughput and memory on Linux; BENCH picks some (about 25 minutes)
 	go build -o '$(TETHER_BIN)/benchhook' ./test/cmd/benchhook
 	$(GO_TEST) -run='^$$' -bench='$(BENCH)' -benchtime=1x ./test/bench
 
