@@ -71,7 +71,7 @@ func mayLackATemplate(c ownerref.Creation, d ownerref.Decision) bool {
 // trace logs, at the debug level, everything that a decision was made from.
 func trace(log *zap.Logger, source string, c ownerref.Creation, d ownerref.Decision) {
 	if entry := log.Check(zap.DebugLevel, "facts"); entry != nil {
-		entry.Write(zap.String("namespace", c.Claim.Namespace), zap.String("claim", c.Claim.Name), zap.String("source", source), zap.Reflect("facts", c), zap.String("reason", reasonLabel(d.Reason)))
+		entry.Write(zap.String("claim", c.Claim.Name), zap.String("source", source), zap.Reflect("facts", c), zap.String("reason", reasonLabel(d.Reason)))
 	}
 }
 
