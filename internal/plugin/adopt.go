@@ -132,7 +132,7 @@ func (ad *adoption) printPlans(plans []adopt.Plan) error {
 		}
 		var held time.Duration
 		if p.Terms != nil {
-			held, _ = p.Terms.Retention(p.Item.Claim).After(p.Terms.Succeeded)
+			held, _ = p.Terms.Length(p.Item.Claim)
 			deleted = duration.HumanDuration(held) + " after the run"
 		}
 		if expiry := p.Item.ExpiryWith(p.Owners, held); !expiry.IsZero() {

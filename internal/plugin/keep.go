@@ -178,9 +178,9 @@ func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim
 		namespace = facts.Namespace(found[0]).Identity
 	}
 	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period+" after its run is deleted"
-	before, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
+	before, _ := change.Terms.Length(claim)
 	claim.Retention.For = k.period
-	settled, _ := change.Terms.Retention(claim).After(change.Terms.Succeeded)
+	settled, _ := change.Terms.Length(claim)
 	switch {
 	case len(claim.Tethers()) == 0:
 		// The countdown starts afresh, and is marked as long as any setting asks, so that the server does not lengthen it.

@@ -97,7 +97,7 @@ const shortestCountdown = 2 * time.Second
 // countDown is the next step for a held claim that has no Workflow among its owners, and that nothing has saved.
 func (u Usage) countDown(terms Terms) Change {
 	claim := u.Claim
-	length, known := terms.Retention(claim).After(terms.Succeeded)
+	length, known := terms.Length(claim)
 	switch {
 	case !known, claim.Undated, len(claim.OtherOwners()) > 0, u.Now.IsZero():
 		return Change{}

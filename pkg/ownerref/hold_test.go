@@ -128,7 +128,7 @@ func TestASecondRunComesAndGoes_TheTimeIsNeverCutShort(t *testing.T) {
 				second.Name = run.Name
 			}
 			pass(second, row.secondStep)
-			if got, _ := u.Claim.Terms.Retention(u.Claim).After(u.Claim.Terms.Succeeded); got != row.want {
+			if got, _ := u.Claim.Terms.Length(u.Claim); got != row.want {
 				t.Errorf("got %s from %s, want %s", got, u.Claim.Terms, row.want)
 			}
 		})

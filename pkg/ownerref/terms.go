@@ -38,6 +38,11 @@ func (t Terms) Retention(claim Claim) Retention {
 	return claim.Retention.or(t.Step.or(t.Run).or(t.Namespace).Longer(t.Others))
 }
 
+// Length is how long a claim stays on these terms once its runs are deleted, as for Retention.After.
+func (t Terms) Length(claim Claim) (_ time.Duration, known bool) {
+	return t.Retention(claim).After(t.Succeeded)
+}
+
 func (t Terms) deadline() time.Time {
 	return time.Unix(t.Since, 0).Add(max(time.Duration(t.Seconds)*time.Second, shortestCountdown))
 }

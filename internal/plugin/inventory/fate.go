@@ -8,8 +8,7 @@ import (
 
 // Hold is how long a held claim stays after its run is deleted, at most. It is not known if a setting does not parse or has been removed.
 func (it *Item) Hold() (_ time.Duration, known bool) {
-	terms := it.Terms()
-	return terms.Retention(it.Claim).After(terms.Succeeded)
+	return it.Terms().Length(it.Claim)
 }
 
 // Outlasts reports whether the claim stays for longer than this already: from now if its run is gone, and otherwise after that.
