@@ -21,31 +21,35 @@ type job struct {
 	run   func() (string, error)
 }
 
-// runAll goes on past a failure, reports on every claim, and fails if any did.
+// runAll reports on each claim as it is done, so that a run that is cut short leaves a record. It goes on past a failure, and fails if any did.
 func (a *app) runAll(progress *display.Progress, jobs []job) error {
-	outcomes, failures := make([]string, len(jobs)), make([]error, len(jobs))
 	var group errgroup.Group
 	group.SetLimit(concurrentPatches)
-	activity := "Updating " + display.Count(len(jobs), "claim")
-	for i, j := range jobs {
+	activity, failed := "Updating "+display.Count(len(jobs), "claim"), 0
+	// Each job reports after the one before it, which keeps the order.
+	previous := make(chan struct{})
+	close(previous)
+	for _, j := range jobs {
+		turn, reported := previous, make(chan struct{})
+		previous = reported
 		group.Go(func() error {
-			outcomes[i], failures[i] = j.run()
+			defer close(reported)
+			outcome, err := j.run()
+			<-turn
+			progress.Print(func() {
+				if err != nil {
+					failed++
+					say(a.ErrOut, "%s: %v", j.claim, err)
+				} else {
+					say(a.Out, "%s %s", j.claim, outcome)
+				}
+			})
 			progress.Step(activity)
 			return nil
 		})
 	}
 	_ = group.Wait()
 	progress.Clear()
-
-	failed := 0
-	for i, j := range jobs {
-		if failures[i] != nil {
-			failed++
-			say(a.ErrOut, "%s: %v", j.claim, failures[i])
-		} else {
-			say(a.Out, "%s %s", j.claim, outcomes[i])
-		}
-	}
 	if failed > 0 {
 		return fmt.Errorf("%d of %s failed", failed, display.Count(len(jobs), "claim"))
 	}

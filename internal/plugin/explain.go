@@ -3,10 +3,10 @@ package plugin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
-	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -20,10 +20,17 @@ type explainReport struct {
 	explain.Explanation
 }
 
+// absenceReport is the JSON of explain for a claim that does not exist.
+type absenceReport struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	explain.Absence
+}
+
 func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "explain CLAIM",
-		Short:             "Say why a claim has or lacks an owner, when it will go, and how to change that",
+		Short:             "Say why a claim has or lacks an owner, when it will go, or why it went",
 		Example:           "  kubectl tether explain -n team-a train-x7k2p-scratch",
 		ValidArgsFunction: a.completeClaims,
 	}
@@ -52,7 +59,8 @@ func (a *app) explain(ctx context.Context, arg string, output *format) error {
 	}
 	it := inv.Find(name)
 	if it == nil {
-		return noSuchClaim(namespace, name)
+		absence, err := explain.Missing(ctx, c, namespace, name, inv.ReleasedVolumes)
+		return errors.Join(fmt.Errorf("namespace %s has no claim %q", namespace, name), err, a.printAbsence(output, absenceReport{namespace, name, absence}))
 	}
 	a.warn(inv.Warnings...)
 	report := explainReport{newClaimRow(it, nil), explain.Claim(it, time.Now())}
@@ -63,6 +71,25 @@ func (a *app) explain(ctx context.Context, arg string, output *format) error {
 	return nil
 }
 
+func (a *app) paragraph(label, text string) {
+	say(a.Out, "%-10s%s", label, display.Wrap(text, strings.Repeat(" ", 10)))
+}
+
+func (a *app) printAbsence(output *format, report absenceReport) error {
+	if output.structured() {
+		return printStructured(a.Out, output, report)
+	}
+	if report.Why != "" {
+		say(a.Out, "Claim %s in %s has been deleted.\n", display.Text(report.Name), report.Namespace)
+		a.paragraph("Why:", report.Why)
+		a.paragraph("Deleted:", report.When)
+	}
+	for _, note := range report.Notes {
+		a.paragraph("Note:", note)
+	}
+	return nil
+}
+
 func (a *app) printExplanation(report explainReport) {
 	state := string(report.State)
 	if reason := string(report.Reason); reason != "" && reason != state {
@@ -70,11 +97,8 @@ func (a *app) printExplanation(report explainReport) {
 	}
 	say(a.Out, "Claim %s in %s, %s: %s\n", report.Name, report.Namespace, display.Size(float64(report.Bytes)), state)
 
-	paragraph := func(label, text string) {
-		say(a.Out, "%-10s%s", label, strings.ReplaceAll(wordwrap.WrapString(text, 70), "\n", "\n"+strings.Repeat(" ", 10)))
-	}
-	paragraph("Why:", report.Why)
-	paragraph("Deleted:", report.When)
+	a.paragraph("Why:", report.Why)
+	a.paragraph("Deleted:", report.When)
 	var pods []string
 	for _, pod := range report.Pods {
 		if pod.Finished {
@@ -85,9 +109,9 @@ func (a *app) printExplanation(report explainReport) {
 	if len(pods) == 0 {
 		pods = []string{"No pod mounts it."}
 	}
-	paragraph("Pods:", strings.Join(pods, ", "))
+	a.paragraph("Pods:", strings.Join(pods, ", "))
 	for _, note := range report.Notes {
-		paragraph("Note:", note)
+		a.paragraph("Note:", note)
 	}
 	for _, action := range report.Actions {
 		say(a.Out, "\n%s:\n  %s", action.Goal, strings.Join(action.Lines, "\n  "))

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -29,9 +30,8 @@ type keeper struct {
 	*app
 	selection
 	workflow string
-	// period is the value of --for, and length what it means. Without it, claims are kept for good.
-	period string
-	length time.Duration
+	// period is the value of --for. Without it, claims are kept for good.
+	period period
 	dryRun bool
 }
 
@@ -58,18 +58,13 @@ while the server is down or uninstalled.`,
 	k.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&k.all, "all", false, "every tethered or expiring claim")
 	cmd.Flags().StringVar(&k.workflow, "run", "", "every such claim that this Workflow made or owns")
-	cmd.Flags().StringVar(&k.period, "for", "", "keep only for this long after the run is deleted, such as 72h or 7d")
+	cmd.Flags().Var(&k.period, "for", "keep only for this long after the run is deleted, such as 72h or 7d")
 	cmd.Flags().BoolVar(&k.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	return cmd
 }
 
 // validate refuses an empty value, so that an unset shell variable does not widen the command.
-func (k *keeper) validate(args []string, given func(flag string) bool) (err error) {
-	if k.period = strings.TrimSpace(k.period); given("for") {
-		if k.length, err = ownerref.ParseDuration(k.period); err != nil {
-			return fmt.Errorf("--for takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers: %w", err)
-		}
-	}
+func (k *keeper) validate(args []string, given func(flag string) bool) error {
 	if k.workflow = workflowName(k.workflow); given("run") {
 		if k.workflow == "" || len(args) > 0 {
 			return errors.New("--run takes a Workflow's name, and no claims beside it")
@@ -85,6 +80,7 @@ func (k *keeper) run(ctx context.Context) error {
 		return err
 	}
 	var jobs []job
+	var skipped []string
 	add := func(namespace, name string) {
 		key := types.NamespacedName{Namespace: namespace, Name: name}
 		jobs = append(jobs, job{key, func() (string, error) { return k.keepOne(ctx, c, key) }})
@@ -94,14 +90,22 @@ func (k *keeper) run(ctx context.Context) error {
 	}
 	if len(k.names) == 0 {
 		err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
-			if claim := facts.Claim(pvc); k.matches(pvc.Labels) && wasTethered(claim) && !claim.Terminating && k.isOfRun(claim) {
+			switch claim := facts.Claim(pvc); {
+			case !k.matches(pvc.Labels) || !k.isOfRun(claim):
+			case wasTethered(claim) && !claim.Terminating:
 				add(pvc.Namespace, pvc.Name)
+			case !k.selector.Empty() || k.workflow != "":
+				skipped = append(skipped, fmt.Sprintf("%s (%s)", k.nameOf(pvc.Namespace, pvc.Name), claimstate.Of(claim, ownerref.Namespace{})))
 			}
 		})
 		c.Progress.Clear()
 		if err != nil {
 			return err
 		}
+	}
+	if len(skipped) > 0 {
+		say(k.ErrOut, "%s", display.Wrap(fmt.Sprintf("Skipped %s, being neither tethered nor expiring: %s. To mark one keep, so that it is never adopted or expired, give its name.",
+			display.Count(len(skipped), "claim"), strings.Join(skipped, ", ")), ""))
 	}
 	if len(jobs) > 0 {
 		return k.runAll(c.Progress, jobs)
@@ -115,7 +119,7 @@ func (k *keeper) run(ctx context.Context) error {
 			return err
 		}
 	}
-	say(k.ErrOut, "No tethered claims found.")
+	say(k.ErrOut, "No tethered or expiring claim was selected, so nothing was changed.")
 	return nil
 }
 
@@ -144,7 +148,7 @@ func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.Namespa
 			return errors.New("it is being deleted already, and that cannot be undone")
 		}
 		patch := claimpatch.Keep(claim)
-		if outcome = "kept"; k.period != "" {
+		if outcome = "kept"; k.period.text != "" {
 			if patch, outcome, err = k.hold(ctx, c, claim); err != nil {
 				return err
 			}
@@ -155,7 +159,7 @@ func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.Namespa
 		if err := patch.Apply(ctx, c.Kube.CoreV1()); err != nil {
 			return patchError(err)
 		}
-		if left := patch.Owners(); len(left) > 0 && k.period == "" {
+		if left := patch.Owners(); len(left) > 0 && k.period.text == "" {
 			return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
 				display.Text(left[0].Kind), display.Text(left[0].Name))
 		}
@@ -177,23 +181,23 @@ func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim
 		}
 		namespace = facts.Namespace(found[0]).Identity
 	}
-	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period+" after its run is deleted"
+	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period.text+" after its run is deleted"
 	before, _ := change.Terms.Length(claim)
-	claim.Retention.For = k.period
+	claim.Retention.For = k.period.text
 	settled, _ := change.Terms.Length(claim)
 	switch {
 	case len(claim.Tethers()) == 0:
 		// The countdown starts afresh, and is marked as long as any setting asks, so that the server does not lengthen it.
 		change.Terms.Since, change.Terms.Seconds = time.Now().Unix()+1, int64(settled.Seconds())
-		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.length)
+		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.period.length)
 		was := cmp.Or(claim.Expires, time.Now().Add(before))
 		if outcome = "kept until " + display.Time(change.Expires); change.Expires.Before(was) {
 			outcome += ", which is SOONER than before (" + display.Time(was) + ")"
 		}
 	case settled < before:
 		outcome += ", which is SHORTER than before (" + duration.HumanDuration(before) + ")"
-	case settled > k.length:
+	case settled > k.period.length:
 		outcome += ", or " + duration.HumanDuration(settled) + " unless the run succeeds"
 	}
-	return claimpatch.KeepFor(claim, namespace, k.period, change), outcome, nil
+	return claimpatch.KeepFor(claim, namespace, k.period.text, change), outcome, nil
 }

@@ -1,49 +1,28 @@
 package plugin
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 )
 
-// format is the value of --output. The first choice is the default.
-type format struct {
-	value   string
-	choices []string
-}
+// format is the value of --output.
+type format struct{ *choice }
 
-func addOutputFlag(cmd *cobra.Command, choices ...string) *format {
-	f := &format{value: choices[0], choices: choices}
-	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(choices, ", "))
-	complete(cmd, "output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-	return f
-}
-
-func (f *format) String() string { return f.value }
-
-func (*format) Type() string { return "format" }
-
-func (f *format) Set(value string) error {
-	if !slices.Contains(f.choices, value) {
-		return fmt.Errorf("the choices are %s", strings.Join(f.choices, ", "))
-	}
-	f.value = value
-	return nil
+// addOutputFlag makes the first format the default.
+func addOutputFlag(cmd *cobra.Command, formats ...string) *format {
+	return &format{addChoiceFlag(cmd, "output", "o", "print as", formats[0], formats...)}
 }
 
 func (f *format) structured() bool { return f.value == "json" || f.value == "yaml" }
 
-func printStructured[T statusReport | explainReport | doctorReport | []claimRow | statusTotals](w io.Writer, f *format, report T) error {
+func printStructured[T statusReport | explainReport | absenceReport | doctorReport | []claimRow | statusTotals](w io.Writer, f *format, report T) error {
 	data, err := json.MarshalIndent(report, "", "    ")
 	data = append(escapeUnprintable(data), '\n')
 	if err == nil && f.value == "yaml" {
@@ -74,14 +53,4 @@ func printStatus(w io.Writer, f *format, report statusReport) error {
 		}
 	}
 	return printStructured(w, f, report.statusTotals)
-}
-
-// printTable aligns columns as kubectl does.
-func printTable(w io.Writer, rows [][]string) error {
-	buffered := bufio.NewWriter(w)
-	table := printers.GetNewTabWriter(buffered)
-	for _, row := range rows {
-		say(table, "%s", strings.Join(row, "\t"))
-	}
-	return errors.Join(table.Flush(), buffered.Flush())
 }

@@ -40,10 +40,38 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	a.config.AddFlags(root.PersistentFlags())
-	root.AddCommand(a.statusCommand(), a.explainCommand(), a.keepCommand(), a.adoptCommand(), a.doctorCommand())
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.keepCommand(), a.adoptCommand(), a.expireCommand(), a.doctorCommand(), a.versionCommand(), a.optionsCommand())
+	root.SetUsageTemplate(usage)
 	complete(root, "namespace", a.completeNamespaces)
 	complete(root, "context", a.completeContexts)
 	return root
+}
+
+// usage leaves kubectl's connection flags to "options", as kubectl does.
+const usage = `Usage:
+  {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND{{else}}{{.UseLine}}{{end}}
+{{if .HasExample}}
+Examples:
+{{.Example}}
+{{end}}{{if .HasAvailableSubCommands}}
+Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
+{{else}}
+Flags:
+{{.LocalFlags.FlagUsagesWrapped 100}}{{end}}
+"kubectl tether options" lists the flags that every command takes, such as -n and --context.
+`
+
+func (a *app) optionsCommand() *cobra.Command {
+	return &cobra.Command{Use: "options", Short: "List the flags that every command takes", Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {
+		_, _ = fmt.Fprint(a.Out, cmd.InheritedFlags().FlagUsagesWrapped(display.Width))
+	}}
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{Use: "version", Short: "Print the plugin's version; doctor prints the server's", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) {
+		say(a.Out, "kubectl tether version %s", version.String())
+	}}
 }
 
 func (a *app) connect() (client.Client, error) {

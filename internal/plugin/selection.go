@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 // selection is which claims a command is about.
@@ -51,6 +53,25 @@ func (s *selection) matches(claimLabels map[string]string) bool {
 	return s.selector.Matches(labels.Set(claimLabels))
 }
 
+// nameOf adds the namespace where there may be several.
+func (s *selection) nameOf(namespace, name string) string {
+	if s.allNamespaces {
+		return namespace + "/" + name
+	}
+	return name
+}
+
+// missing names each named claim that does not exist. It is nil if all do.
+func (s *selection) missing(inv *inventory.Inventory, namespace string) error {
+	var absent []error
+	for _, name := range s.names {
+		if inv.Find(name) == nil {
+			absent = append(absent, noSuchClaim(namespace, name))
+		}
+	}
+	return errors.Join(absent...)
+}
+
 // claimName accepts what "kubectl get -o name" prints.
 func claimName(arg string) (string, error) {
 	kind, name, qualified := strings.Cut(arg, "/")
@@ -68,5 +89,5 @@ func claimName(arg string) (string, error) {
 func workflowName(arg string) string { return strings.TrimPrefix(arg, "workflow.argoproj.io/") }
 
 func noSuchClaim(namespace, name string) error {
-	return fmt.Errorf("namespace %s has no claim %q; if it was tethered, it went with its run", namespace, name)
+	return fmt.Errorf("namespace %s has no claim %q; kubectl tether explain may know why", namespace, name)
 }

@@ -1,11 +1,15 @@
 package plugin
 
 import (
+	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -14,6 +18,9 @@ import (
 type statusReport struct {
 	Items []claimRow `json:"items"`
 	statusTotals
+
+	// classes are the storage classes of all that is totalled.
+	classes sets.Set[string]
 }
 
 type statusTotals struct {
@@ -21,68 +28,103 @@ type statusTotals struct {
 		All         total            `json:"all"`
 		ByState     map[string]total `json:"byState"`
 		ByNamespace map[string]total `json:"byNamespace"`
+		// ReleasedVolumes is absent if claims were filtered, or the user may not list volumes.
+		ReleasedVolumes *volumeTotal `json:"releasedVolumes,omitempty"`
 	} `json:"totals"`
 }
 
 type claimRow struct {
-	Namespace string          `json:"namespace"`
-	Name      string          `json:"name"`
-	Bytes     int64           `json:"bytes"`
-	Created   time.Time       `json:"created"`
-	State     inventory.State `json:"state"`
-	Reason    ownerref.Reason `json:"reason"`
+	Namespace string           `json:"namespace"`
+	Name      string           `json:"name"`
+	Bytes     int64            `json:"bytes"`
+	Created   time.Time        `json:"created"`
+	State     claimstate.State `json:"state"`
+	Reason    ownerref.Reason  `json:"reason"`
 	// Runs are the owning Workflows, or else the one that made the claim.
 	Runs         []string  `json:"runs"`
 	Expires      time.Time `json:"expires,omitzero"`
 	PodCount     int       `json:"podCount"`
 	StorageClass string    `json:"storageClass"`
 	Retain       bool      `json:"retain"`
-	MonthlyCost  *float64  `json:"monthlyCost,omitempty"`
+	MonthlyCost  *money    `json:"monthlyCost,omitempty"`
 
 	// deleted is the table's short answer to "will it go, and when?".
 	deleted string
 }
 
+// orders are the values of --sort-by. Claims arrive in the order of namespace and name, which settles ties.
+var orders = map[string]func(a, b claimRow) int{
+	"namespace": func(a, b claimRow) int { return cmp.Compare(a.Namespace, b.Namespace) },
+	"name":      func(a, b claimRow) int { return cmp.Compare(a.Name, b.Name) },
+	"size":      func(a, b claimRow) int { return cmp.Compare(b.Bytes, a.Bytes) },
+	"cost": func(a, b claimRow) int {
+		return cmp.Or(cmp.Compare(ptr.Deref(b.MonthlyCost, -1), ptr.Deref(a.MonthlyCost, -1)), cmp.Compare(b.Bytes, a.Bytes))
+	},
+	"age":    func(a, b claimRow) int { return a.Created.Compare(b.Created) },
+	"state":  func(a, b claimRow) int { return cmp.Compare(a.State, b.State) },
+	"reason": func(a, b claimRow) int { return cmp.Compare(a.Reason, b.Reason) },
+	"deleted": func(a, b claimRow) int {
+		undated := time.Unix(1<<40, 0)
+		return cmp.Or(a.Expires, undated).Compare(cmp.Or(b.Expires, undated))
+	},
+}
+
+type storage struct {
+	// Bytes is a float so that absurd requests cannot overflow it.
+	Bytes       float64 `json:"bytes"`
+	MonthlyCost *money  `json:"monthlyCost,omitempty"`
+}
+
+func (s storage) plus(bytes int64, cost *money) storage {
+	return storage{s.Bytes + float64(bytes), s.MonthlyCost.plus(cost)}
+}
+
 type total struct {
 	Claims int `json:"claims"`
-	// Bytes is a float so that absurd requests cannot overflow it.
-	Bytes       float64  `json:"bytes"`
-	MonthlyCost *float64 `json:"monthlyCost,omitempty"`
+	storage
 }
 
-func (t total) plus(row claimRow, price *float64) total {
-	t.Claims++
-	t.Bytes += float64(row.Bytes)
-	t.MonthlyCost = cost(t.Bytes, price)
-	return t
+func (t total) plus(row claimRow) total {
+	return total{t.Claims + 1, t.storage.plus(row.Bytes, row.MonthlyCost)}
 }
 
-func cost(bytes float64, price *float64) *float64 {
-	if price == nil {
-		return nil
-	}
-	return new(math.Round(bytes/(1<<30)**price*100) / 100)
+type volumeTotal struct {
+	Volumes int `json:"volumes"`
+	storage
 }
 
-func newStatusReport(items []*inventory.Item, price *float64) statusReport {
-	report := statusReport{Items: []claimRow{}}
+func newStatusReport(items []*inventory.Item, p prices) statusReport {
+	report := statusReport{Items: make([]claimRow, 0, len(items)), classes: sets.New[string]()}
 	totals := &report.Totals
 	totals.ByState, totals.ByNamespace = map[string]total{}, map[string]total{}
 	for _, it := range items {
-		row := newClaimRow(it, price)
+		row := newClaimRow(it, p)
 		report.Items = append(report.Items, row)
-		totals.All = totals.All.plus(row, price)
-		totals.ByState[string(row.State)] = totals.ByState[string(row.State)].plus(row, price)
-		totals.ByNamespace[row.Namespace] = totals.ByNamespace[row.Namespace].plus(row, price)
+		report.classes.Insert(row.StorageClass)
+		totals.All = totals.All.plus(row)
+		totals.ByState[string(row.State)] = totals.ByState[string(row.State)].plus(row)
+		totals.ByNamespace[row.Namespace] = totals.ByNamespace[row.Namespace].plus(row)
 	}
 	return report
 }
 
-func newClaimRow(it *inventory.Item, price *float64) claimRow {
+func (r *statusReport) addReleasedVolumes(volumes []inventory.Volume, p prices) {
+	if volumes == nil {
+		return
+	}
+	sum := volumeTotal{Volumes: len(volumes)}
+	for _, v := range volumes {
+		sum.storage = sum.plus(v.Bytes, p.of(v.Bytes, v.StorageClass))
+		r.classes.Insert(v.StorageClass)
+	}
+	r.Totals.ReleasedVolumes = &sum
+}
+
+func newClaimRow(it *inventory.Item, p prices) claimRow {
 	row := claimRow{
-		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Bytes, Created: it.Claim.Created.UTC(),
+		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Claim.Bytes, Created: it.Claim.Created.UTC(),
 		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: it.Expiry().UTC(), deleted: deleted(it), PodCount: len(it.Pods),
-		StorageClass: it.StorageClass, Retain: it.Retain, MonthlyCost: cost(float64(it.Bytes), price),
+		StorageClass: it.StorageClass, Retain: it.Retain, MonthlyCost: p.of(it.Claim.Bytes, it.StorageClass),
 	}
 	for _, ref := range it.Claim.Owners {
 		if ownerref.IsWorkflow(ref) {

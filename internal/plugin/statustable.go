@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -33,18 +33,18 @@ func (s *status) columns(report statusReport) []column {
 		{"DELETED", true, func(r claimRow) string { return r.deleted }},
 		{"RUN", true, func(r claimRow) string { return strings.Join(r.Runs, ",") }},
 		{"REASON", true, func(r claimRow) string { return string(r.Reason) }},
-		{"COST/MONTH", s.price != nil, func(r claimRow) string { return money(r.MonthlyCost) }},
+		{"COST/MONTH", len(s.prices) > 0, func(r claimRow) string { return r.MonthlyCost.String() }},
 		{"DISK", wide || anyRetain, func(r claimRow) string { return map[bool]string{true: "Retain"}[r.Retain] }},
 		{"CLASS", wide, func(r claimRow) string { return r.StorageClass }},
 		{"PODS", wide, func(r claimRow) string { return strconv.Itoa(r.PodCount) }},
-		{"EXPIRES", wide, func(r claimRow) string { return expiry(r.Expires) }},
+		{"EXPIRES", wide, func(r claimRow) string { return timestamp(r.Expires) }},
 	}, func(c column) bool { return !c.shown })
 }
 
 func deleted(it *inventory.Item) string {
 	length, known := it.Hold()
 	switch left := time.Until(it.Expiry()); {
-	case it.State == inventory.Terminating:
+	case it.State == claimstate.Terminating:
 		return "now"
 	case len(it.Claim.OtherOwners()) > 0:
 		return "with owner"
@@ -61,9 +61,7 @@ func deleted(it *inventory.Item) string {
 	}
 }
 
-func money(amount *float64) string { return fmt.Sprintf("%.2f", *amount) }
-
-func expiry(t time.Time) string {
+func timestamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
@@ -71,45 +69,75 @@ func expiry(t time.Time) string {
 }
 
 func (s *status) printTables(report statusReport) error {
-	claims := make([][]string, 1+len(report.Items))
+	claims := make(table, 1+len(report.Items))
 	for _, c := range s.columns(report) {
 		claims[0] = append(claims[0], c.heading)
 		for i, row := range report.Items {
 			claims[i+1] = append(claims[i+1], cmp.Or(display.Text(c.cell(row)), "-"))
 		}
 	}
-	tables := [][][]string{claims, append(s.totalsTable("STATE", stateNames(), report.Totals.ByState), s.totalRow("total", report.Totals.All))}
+	// A script counts the columns, so for it they do not depend on the width.
+	if s.noHeaders {
+		return claims[1:].print(s.Out)
+	}
+	var dropped []string
+	if s.output.value != "wide" {
+		dropped = claims.fit("RUN", "REASON", "DISK", "AGE")
+	}
+	var states []string
+	for _, state := range claimstate.All() {
+		states = append(states, string(state))
+	}
+	tables := []table{claims, append(s.totalsTable("STATE", states, report.Totals.ByState), s.totalRow("total", report.Totals.All))}
 	if s.allNamespaces {
 		tables = append(tables, s.totalsTable("NAMESPACE", report.namespaces(), report.Totals.ByNamespace))
 	}
-	for i, table := range tables {
+	for i, t := range tables {
 		if i > 0 {
 			say(s.Out, "")
 		}
-		if err := printTable(s.Out, table); err != nil {
+		if err := t.print(s.Out); err != nil {
 			return err
 		}
+	}
+	if len(dropped) > 0 {
+		say(s.ErrOut, "\nLeft out to fit, and shown by -o wide: %s.", strings.Join(dropped, ", "))
 	}
 	return nil
 }
 
-func (s *status) totalsTable(heading string, order []string, totals map[string]total) [][]string {
-	table := [][]string{{heading, "CLAIMS", "SIZE"}}
-	if s.price != nil {
-		table[0] = append(table[0], "COST/MONTH")
+func (s *status) totalsTable(heading string, order []string, totals map[string]total) table {
+	rows := table{{heading, "CLAIMS", "SIZE"}}
+	if len(s.prices) > 0 {
+		rows[0] = append(rows[0], "COST/MONTH")
 	}
 	for _, key := range order {
 		if t, ok := totals[key]; ok {
-			table = append(table, s.totalRow(key, t))
+			rows = append(rows, s.totalRow(key, t))
 		}
 	}
-	return table
+	return rows
 }
 
 func (s *status) totalRow(key string, t total) []string {
 	row := []string{key, strconv.Itoa(t.Claims), display.Size(t.Bytes)}
-	if s.price != nil {
-		row = append(row, money(t.MonthlyCost))
+	if len(s.prices) > 0 {
+		row = append(row, cmp.Or(t.MonthlyCost.String(), "-"))
 	}
 	return row
+}
+
+// printReleasedVolumes keeps out of output that is meant for a program.
+func (s *status) printReleasedVolumes(t *volumeTotal) {
+	if t == nil || t.Volumes == 0 || s.output.structured() {
+		return
+	}
+	w, cost := s.Out, ""
+	if s.noHeaders || s.output.value == "csv" || s.output.value == "name" {
+		w = s.ErrOut
+	}
+	if t.MonthlyCost != nil {
+		cost = ", " + t.MonthlyCost.String() + " a month"
+	}
+	say(w, "\nStill billed, with no claim: %s, %s%s. See: kubectl get pv", display.Count(t.Volumes, "Released volume"), display.Size(t.Bytes), cost)
 }

@@ -33,6 +33,9 @@ type Claim struct {
 	// Source is the claim that this one is a clone of, until it is bound.
 	Source string
 	Owners []metav1.OwnerReference
+	// Volume is empty until the claim is bound. Bytes is the size of that volume, or else the size asked for.
+	Volume string
+	Bytes  int64
 	// Static is set when the claim asks for a particular volume.
 	Static      bool
 	Terminating bool

@@ -107,6 +107,10 @@ func (u Usage) countDown(terms Terms) Change {
 		return Change{Terms: &terms, Expires: slices.MaxFunc([]time.Time{terms.deadline(), claim.Expires}, time.Time.Compare)}
 	case claim.Expires.IsZero():
 		return Change{}
+	// Expire sets a deadline and leaves the start to be recorded here, so that the controller warns the claim's users.
+	case terms.In != "" && terms.Since == 0:
+		terms.Since, terms.Seconds = u.Now.Unix()+1, int64(length.Seconds())
+		return Change{Terms: &terms, Expires: claim.Expires}
 	// Raising the setting moves the deadline back. Lowering it never brings one forward.
 	case int64(length.Seconds()) > terms.Seconds && time.Unix(terms.Since, 0).Add(length).After(claim.Expires):
 		terms.Seconds = int64(length.Seconds())

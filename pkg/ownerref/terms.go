@@ -11,6 +11,8 @@ import (
 
 // Terms are the JSON of HoldAnnotation: what a countdown needs, recorded since the step and the Workflow will be gone by then.
 type Terms struct {
+	// In is the length of time that "kubectl tether expire" gave. It counts as a keep-for, second only to the claim's own.
+	In string `json:"in,omitempty"`
 	// Step and Run are the settings of the run that made the claim.
 	Step      Retention `json:"step,omitzero"`
 	Run       Retention `json:"run,omitzero"`
@@ -35,7 +37,7 @@ func (t Terms) String() string {
 
 // Retention is what applies to a claim on these terms. The nearest setting wins, but another run's can only add time.
 func (t Terms) Retention(claim Claim) Retention {
-	return claim.Retention.or(t.Step.or(t.Run).or(t.Namespace).Longer(t.Others))
+	return claim.Retention.or(Retention{For: t.In}.or(t.Step).or(t.Run).or(t.Namespace).Longer(t.Others))
 }
 
 // Length is how long a claim stays on these terms once its runs are deleted, as for Retention.After.

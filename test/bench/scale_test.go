@@ -123,7 +123,7 @@ func BenchmarkStatus(b *testing.B) {
 		if i < runs {
 			return addRun(tn, i)
 		}
-		claim := fixture.Claim(fmt.Sprintf("old%d-x7k2p-scratch", i))
+		claim := fixture.Claim(fmt.Sprintf("old-%d-scratch", 1_700_000_000+i))
 		claim.Namespace = tn.Name
 		return c.Client.Create(b.Context(), claim)
 	})

@@ -114,11 +114,11 @@ func TestNoEvidenceIsLeft_WorkflowFlagNamesTheOwner(t *testing.T) {
 	tn.Await("datasets", "")
 }
 
-func TestRunIsDeletedWhileAdoptAsks_ClaimIsLeftAlone(t *testing.T) {
-	tn := parallelTenant(t, "audit")
-	wf, claim := tn.Run()
-	tn.SetMode("enforce")
-	cmd := cluster.Command(t.Context(), cluster.Tools.Plugin, "adopt", "--all", "-n", tn.Name)
+// answerAfter says yes to the plugin's question once meanwhile has run. The plugin must then fail, and its messages are returned.
+func answerAfter(tn *harness.Tenant, meanwhile func(), args ...string) string {
+	t := tn.T
+	t.Helper()
+	cmd := cluster.Command(t.Context(), cluster.Tools.Plugin, append(args, "-n", tn.Name)...)
 	stdin, err := cmd.StdinPipe()
 	harness.Must(t, err)
 	stderr, err := cmd.StderrPipe()
@@ -128,11 +128,20 @@ func TestRunIsDeletedWhileAdoptAsks_ClaimIsLeftAlone(t *testing.T) {
 	_, err = messages.ReadString(']')
 	harness.Must(t, err)
 
-	tn.Collect(wf)
+	meanwhile()
 	_, err = io.WriteString(stdin, "yes\n")
 	harness.Must(t, err)
 	rest, _ := io.ReadAll(messages)
-	wantError(t, cmd.Wait(), "exit status 1")
-	wantContains(t, string(rest), claim.Name, "changed after the plan")
+	if cmd.Wait() == nil {
+		t.Fatalf("it succeeded:\n%s", rest)
+	}
+	return string(rest)
+}
+
+func TestRunIsDeletedWhileAdoptAsks_ClaimIsLeftAlone(t *testing.T) {
+	tn := parallelTenant(t, "audit")
+	wf, claim := tn.Run()
+	tn.SetMode("enforce")
+	wantContains(t, answerAfter(tn, func() { tn.Collect(wf) }, "adopt", "--all"), claim.Name, "changed after the plan")
 	tn.Await(claim.Name, "audit")
 }

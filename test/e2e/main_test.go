@@ -84,3 +84,12 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 	wantContains(t, err.Error(), parts...)
 }
+
+func wantNarrow(t *testing.T, text string) {
+	t.Helper()
+	for line := range strings.SplitSeq(text, "\n") {
+		if len(line) > 100 {
+			t.Errorf("this takes %d columns:\n%s", len(line), line)
+		}
+	}
+}

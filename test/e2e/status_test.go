@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/csv"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -36,7 +38,7 @@ func mustFail(tn *harness.Tenant, stdin string, args ...string) string {
 // explained is what explain prints, with its lines unwrapped.
 func explained(tn *harness.Tenant, claim string) string {
 	tn.T.Helper()
-	return strings.Join(strings.Fields(tn.Kubectl("tether", "explain", claim)), " ")
+	return unwrapped(tn.Kubectl("tether", "explain", claim))
 }
 
 func states(tn *harness.Tenant) map[string]string {
@@ -90,7 +92,12 @@ func TestStatus_PutsEachClaimInItsState(t *testing.T) {
 	want[missed.Name], want[audited.Name], want[tethered.Name], want[released.Name] = "missed", "would-be-tethered", "tethered", "released"
 
 	byHand("old-x7k2p-scratch", "likely-leaked", nil)
+	byHand("old-9dq4m-scratch", "likely-leaked", nil)
 	byHand(string(uuid.NewUUID())+"-v2", "likely-leaked", nil)
+	byHand("0b7a3c52-6d1e-4f7b-9a55-3f0c1de2a901-v2", "likely-leaked", nil)
+	byHand("home-jsmth-volume", "unowned", nil)
+	byHand("lone-x7k2p-scratch", "unowned", nil)
+	harness.Create(tn, fixture.Workflow("old-2z4bc"))
 	byHand("old-x7k2p-model", "kept", func(c *corev1.PersistentVolumeClaim) { c.Annotations[fixture.Policy] = "keep" })
 	byHand("datasets", "unowned", nil)
 	byHand("old-x7k2p-mounted", "unowned", nil)
@@ -114,30 +121,79 @@ func TestStatus_PutsEachClaimInItsState(t *testing.T) {
 	if diff := cmp.Diff(want, states(tn)); diff != "" {
 		t.Errorf("states (-want +got):\n%s", diff)
 	}
+	wantContains(t, explained(tn, "old-x7k2p-scratch"), "fits old-*-scratch", "claim old-9dq4m-scratch", "kubectl tether expire --in 14d")
 	totals := harness.ReadStatus(t, cluster, "-n", tn.Name, "--state=service,kept", "--price-per-gib=0.5").Totals
 	if diff := cmp.Diff(harness.Total{Claims: 3, Bytes: 3 << 30, MonthlyCost: 1.5}, totals.ByNamespace[tn.Name]); diff != "" || totals.ByState["service"].Claims != 2 {
 		t.Errorf("totals are %+v (-want +got):\n%s", totals, diff)
 	}
 }
 
-func TestStatus_NamesFeedKubectlDelete(t *testing.T) {
+func TestStatus_FiltersSortsAndPrices(t *testing.T) {
 	tn, other := parallelTenant(t, ""), harness.NewTenant(t, cluster, "")
-	leaked := fixture.Claim("names-x7k2p-scratch")
-	leaked.Labels["test"] = "names"
-	harness.Create(tn, leaked)
-	harness.Create(tn, fixture.Claim("datasets"))
-	table, err := tether(tn, "", "status", "-o", "wide")
-	harness.Must(t, err)
-	wantContains(t, table, "likely-leaked   1        1Gi", "is a guess", "EXPIRES")
-
-	// With -A, the bare name could hit the namesake that is not leaked.
-	harness.Create(other, fixture.Claim(leaked.Name))
-	wantContains(t, mustFail(tn, "", "status", "-A", "-l", "test=names", "-o", "name"), "shares its name with a claim in "+other.Name)
-
-	tn.Kubectl(append([]string{"delete"}, strings.Fields(tn.Kubectl("tether", "status", "--state", "likely-leaked", "-o", "name"))...)...)
-	if diff := cmp.Diff(map[string]string{"datasets": "unowned"}, states(tn)); diff != "" {
-		t.Errorf("claims left (-want +got):\n%s", diff)
+	for name, size := range map[string]string{"007": "1Gi", "big": "30Gi", "fast": "20Gi"} {
+		claim := fixture.Claim(name)
+		claim.Labels["test"], claim.Spec.StorageClassName, claim.Spec.Resources.Requests[corev1.ResourceStorage] = "names", new("for-"+name), resource.MustParse(size)
+		harness.Create(tn, claim)
 	}
+	tn.Kubectl("annotate", "pvc", "fast", fixture.Reason+"=shared-name", fixture.Creator+`==1+1;@SUM(A1),"x"/uid`)
+	for args, want := range map[string]string{
+		"--sort-by=Size": "big fast 007", "--sort-by=cost --price-per-gib=0.1,for-fast=1": "fast big 007", "--reason=shared-name": "fast", "--reason=none": "007 big",
+		"--older-than=1d": "", "--older-than=0": "007 big fast", "pvc/fast 007": "007 fast",
+	} {
+		var names []string
+		for line := range strings.Lines(tn.Kubectl(strings.Fields("tether status --no-headers " + args)...)) {
+			names = append(names, strings.Fields(line)[0])
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("%s lists %q, want %q", args, got, want)
+		}
+	}
+
+	rows, err := csv.NewReader(strings.NewReader(tn.Kubectl("tether", "status", "-o", "csv", "--price-per-gib=for-fast=0.5"))).ReadAll()
+	harness.Must(t, err)
+	var got []string
+	for _, row := range rows {
+		got = append(got, strings.Join([]string{row[1], row[2], row[6], row[11]}, "|"))
+	}
+	if diff := cmp.Diff([]string{"name|bytes|runs|monthlyCost", "'007|1073741824||", "big|32212254720||", `fast|21474836480|'=1+1;'@SUM(A1),"x"|10.00`}, got); diff != "" {
+		t.Errorf("CSV (-want +got):\n%s", diff)
+	}
+	out, err := tether(tn, "", "status", "-o", "wide", "--price-per-gib=for-fast=0.5,for-bigg=1")
+	harness.Must(t, err)
+	wantContains(t, out, "EXPIRES", "have no price: for-007, for-big", "priced classes: for-bigg")
+
+	// With -A, the bare name could be taken for the namesake that was not selected.
+	harness.Create(other, fixture.Claim("big"))
+	wantContains(t, mustFail(tn, "", "status", "-A", "-l", "test=names", "-o", "name"), "shares its name with a claim in "+other.Name)
+}
+
+func TestNamespaceEditorUsesThePlugin_ItIsQuietAndFitsTheScreen(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	harness.Must(t, cluster.AddEditor(t.Context(), tn.Name, "editor"))
+	wf := harness.Create(tn, fixture.Workflow("churn-training-pipeline-"))
+	tn.Provision(wf, "workspace", "retained")
+	tn.CreateAs(harness.Create(tn, fixture.StepPod(wf)), fixture.Claim(string(uuid.NewUUID())+"-dataset"))
+	harness.Create(tn, fixture.Claim(wf.Name+"-checkpoints"))
+	leak(tn, 2)
+	for _, args := range []string{
+		"status", "status --price-per-gib=0.1", "explain old-x7k2b-scratch", "adopt " + wf.Name + "-checkpoints --workflow=" + wf.Name + " --dry-run",
+		"--help", "status --help", "explain --help", "keep --help", "adopt --help", "expire --help", "doctor --help",
+	} {
+		out, err := tether(tn, "", strings.Fields(args+" --as=editor")...)
+		harness.Must(t, err)
+		if wantNarrow(t, out); strings.Contains(out, "Warning:") || strings.Contains(out, "--tls-server-name") {
+			t.Errorf("%s is noisy:\n%s", args, out)
+		}
+	}
+	wantContains(t, tn.Kubectl("tether", "options"), "--tls-server-name", "--namespace")
+	if got, want := tn.Kubectl("tether", "version"), tn.Kubectl("tether", "--version"); got != want || !strings.Contains(got, "version v") {
+		t.Errorf("version prints %q, and --version %q", got, want)
+	}
+
+	tn.Kubectl("label", "pvc", "old-x7k2b-scratch", "project=churn")
+	out, err := tether(tn, "", "keep", "-l", "project=churn", "--as=editor")
+	harness.Must(t, err)
+	wantContains(t, unwrapped(out), "Skipped 1 claim", "old-x7k2b-scratch (unowned)", "nothing was changed")
 }
 
 func TestTenantForgesTerminalCodes_TheyAreEscaped(t *testing.T) {
@@ -155,25 +211,34 @@ func TestTenantForgesTerminalCodes_TheyAreEscaped(t *testing.T) {
 func TestPluginGetsBadInput_ItNamesTheCause(t *testing.T) {
 	tn := parallelTenant(t, "")
 	for args, cause := range map[string]string{
-		"status --state=leaked":        `"leaked" is not one of`,
-		"status --state=":              `"" is not one of`,
-		"status --price-per-gib=-1":    "not a price",
-		"status -o csv":                "the choices are table, wide, json, yaml, name",
-		"status -l a=(":                "--selector",
-		"status --context=absent":      `"absent"`,
-		"status -n absent":             `"absent" not found`,
-		"status --as=nobody":           "you need permission to list persistentvolumeclaims",
-		"explain absent":               `has no claim "absent"`,
-		"explain pod/x":                "is not a claim",
-		"keep --all -n absent":         `"absent" not found`,
-		"doctor -n absent":             `"absent" not found`,
-		"explain":                      "name one claim",
-		"keep":                         "or give --all",
-		"keep data --for=soon":         "--for takes a length of time",
-		"keep --all --for=":            "--for takes",
-		"keep --run=":                  "--run takes",
-		"keep data -A":                 "cannot be named together",
-		"adopt --all --workflow=train": "--workflow needs",
+		"status --state=leaked":            `"leaked" is not one of`,
+		"status --state=":                  `"" is not one of`,
+		"status --price-per-gib=-1":        "not a price",
+		"status --price-per-gib=0,10":      "with a point",
+		"status -o xml":                    "not one of table, wide, json, yaml, csv, name",
+		"status --sort-by=colour":          `"colour" is not one of`,
+		"status --older-than=7":            "a length of time",
+		"status absent":                    `has no claim "absent"`,
+		"expire --all":                     "as in --in 14d",
+		"expire --all --in=6M":             "may mean months",
+		"expire --in=7d":                   "or give --all",
+		"expire --in=7d --reason=kept":     `"kept" is not one of`,
+		"expire a --in=7d --older-than=1d": "cannot be named together",
+		"status -l a=(":                    "--selector",
+		"status --context=absent":          `"absent"`,
+		"status -n absent":                 `"absent" not found`,
+		"status --as=nobody":               "you need permission to list persistentvolumeclaims",
+		"explain absent":                   `has no claim "absent"`,
+		"explain pod/x":                    "is not a claim",
+		"keep --all -n absent":             `"absent" not found`,
+		"doctor -n absent":                 `"absent" not found`,
+		"explain":                          "name one claim",
+		"keep":                             "or give --all",
+		"keep data --for=soon":             `"--for" flag: it takes a length of time`,
+		"keep --all --for=":                `"--for" flag`,
+		"keep --run=":                      "--run takes",
+		"keep data -A":                     "cannot be named together",
+		"adopt --all --workflow=train":     "--workflow needs",
 	} {
 		wantContains(t, mustFail(tn, "", strings.Fields(args)...), cause)
 	}
@@ -200,9 +265,9 @@ func TestServiceNamesATetheredClaimWhileTheServerIsDown_StatusAndExplainWarn(t *
 	wantContains(t, explained(tn, claim.Name), "It should be released (used-by-service)")
 }
 
-func TestUserMayNotListServices_NoClaimIsCalledLeakedOrAdopted(t *testing.T) {
+func TestUserMayNotListServices_NoClaimIsCalledLeakedAdoptedOrExpired(t *testing.T) {
 	tn := parallelTenant(t, "audit")
-	harness.Create(tn, fixture.Claim("old-x7k2p-scratch"))
+	leak(tn, 2)
 	_, audited := tn.Run()
 	tn.SetMode("enforce")
 	tn.Kubectl("create", "role", "reader", "--verb=get,list,patch,delete", "--resource=namespaces,persistentvolumeclaims,pods,workflows.argoproj.io")
@@ -214,6 +279,7 @@ func TestUserMayNotListServices_NoClaimIsCalledLeakedOrAdopted(t *testing.T) {
 	if strings.Contains(out, "likely-leaked  ") {
 		t.Errorf("a claim is called leaked:\n%s", out)
 	}
-	wantContains(t, mustFail(tn, "", "adopt", audited.Name, "--yes", "--as=reader"), "a service may want it")
+	wantContains(t, mustFail(tn, "", "adopt", audited.Name, "--yes", "--as=reader"), "A service may want it")
+	wantContains(t, mustFail(tn, "", "expire", "old-x7k2b-scratch", "--in=0", "--yes", "--as=reader"), "A service may want it")
 	tn.Await(audited.Name, "audit")
 }

@@ -37,4 +37,8 @@ func TestClaimsAreBound_SizeCostAndReclaimFollowTheirVolumes(t *testing.T) {
 	tn.Delete(wf)
 	tn.AwaitGone(volumes["standard"])
 	tn.Kubectl("wait", "pv/"+volumes["retained"].Name, "--for=jsonpath={.status.phase}=Released", "--timeout=2m")
+	if got := harness.ReadStatus(t, cluster, "-n", tn.Name, "--price-per-gib=0.5,retained=2").Totals.ReleasedVolumes; got != (harness.Total{Volumes: 1, Bytes: 2 << 30, MonthlyCost: 4}) {
+		t.Errorf("the Released volumes come to %+v", got)
+	}
+	wantContains(t, tn.Kubectl("tether", "status", "--price-per-gib=0.5"), "Still billed, with no claim: 1 Released volume, 2Gi, 1.00 a month")
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -100,6 +101,23 @@ func AwaitMetric(tb testing.TB, c *sandbox.Cluster, name string, want float64) {
 		}
 		return nil
 	})
+}
+
+// AwaitEach waits until every replica by itself reports a value for a metric, or for one label's name and value.
+func AwaitEach(tb testing.TB, c *sandbox.Cluster, want float64, name string, label ...string) {
+	tb.Helper()
+	var labels []model.LabelPair
+	for pair := range slices.Chunk(label, 2) {
+		labels = append(labels, model.LabelPair{Name: model.LabelName(pair[0]), Value: model.LabelValue(pair[1])})
+	}
+	for _, replica := range c.Node.Replicas() {
+		Eventually(tb, func() error {
+			if got, err := sandbox.Metric(tb.Context(), replica, name, labels...); got != want || err != nil {
+				return errors.Join(err, fmt.Errorf("%s%v is %v on %s, want %v", name, label, got, replica.Pod.Name, want))
+			}
+			return nil
+		})
+	}
 }
 
 // Logs joins what the running replicas have logged.

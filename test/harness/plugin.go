@@ -13,7 +13,7 @@ import (
 type Status struct {
 	Items  []StatusItem
 	Totals struct {
-		All                  Total
+		All, ReleasedVolumes Total
 		ByState, ByNamespace map[string]Total
 	}
 }
@@ -29,7 +29,7 @@ type StatusItem struct {
 
 // Total sums some claims.
 type Total struct {
-	Claims             int
+	Claims, Volumes    int
 	Bytes, MonthlyCost float64
 }
 

@@ -131,3 +131,16 @@ func (tn *Tenant) Run() (*wfv1.Workflow, *corev1.PersistentVolumeClaim) {
 	name := wf.Name + "-data"
 	return wf, tn.CreateAs(Create(tn, fixture.VolumePod(wf, name)), fixture.Claim(name))
 }
+
+// Provision has a step of a run make the claim <run>-<suffix>, and waits for its volume unless the class is "absent".
+func (tn *Tenant) Provision(wf *wfv1.Workflow, suffix, class string) *corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	claim := fixture.Claim(wf.Name + "-" + suffix)
+	claim.Spec.StorageClassName = &class
+	claim = tn.CreateAs(Create(tn, fixture.VolumePod(wf, claim.Name)), claim)
+	if class != "absent" {
+		tn.Kubectl("wait", "pvc/"+claim.Name, "--for=jsonpath={.status.phase}=Bound", "--timeout=2m")
+		Must(tn.T, tn.Cluster.Client.Get(tn.T.Context(), client.ObjectKeyFromObject(claim), claim))
+	}
+	return claim
+}

@@ -8,15 +8,24 @@ import (
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
-func (c *Cluster) installCRDs(context.Context) error {
+func (c *Cluster) installCRDs(ctx context.Context) error {
 	if c.NoWorkflowCRD {
 		return nil
 	}
-	return c.InstallCRDs(c.Tools.ArgoCRDs)
+	// As in Argo's own manifests, which give a namespace's editors its kinds.
+	forEditors := &rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: "argo-aggregate-to-edit", Labels: map[string]string{"rbac.authorization.k8s.io/aggregate-to-edit": "true"}},
+		Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{"argoproj.io"}, Resources: []string{"workflows", "workflowtemplates", "cronworkflows"},
+			Verbs: []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"},
+		}},
+	}
+	return errors.Join(c.InstallCRDs(c.Tools.ArgoCRDs), c.Client.Create(ctx, forEditors))
 }
 
 // InstallCRDs installs the CRDs in a file or directory, and waits until they are served.

@@ -42,6 +42,14 @@ func (c *Cluster) AddNamespace(ctx context.Context, name, mode string) error {
 	return c.AwaitAccess(ctx, fixture.User(name, fixture.Account), authorizationv1.ResourceAttributes{Namespace: name, Verb: "create", Resource: "persistentvolumeclaims"}, true)
 }
 
+// AddEditor gives a user Kubernetes' edit role in a namespace, and nothing else.
+func (c *Cluster) AddEditor(ctx context.Context, namespace, user string) error {
+	if _, err := c.Kubectl(ctx, "create", "rolebinding", user, "-n", namespace, "--clusterrole=edit", "--user="+user); err != nil {
+		return err
+	}
+	return c.AwaitAccess(ctx, user, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "list", Group: "argoproj.io", Resource: "workflows"}, true)
+}
+
 // GrantFinalizers applies the shipped RoleBinding for pipeline-runner.
 func (c *Cluster) GrantFinalizers(ctx context.Context, namespace string) error {
 	if _, err := c.Kubectl(ctx, "apply", "-n", namespace, "-f", "deploy/rbac/pipeline-runner.yaml"); err != nil {

@@ -34,6 +34,11 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 	deadline, dated := pvc.Annotations[ownerref.ExpiresAnnotation]
 	expires, _ := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(deadline)))
 	coOwners, excess := parseUIDs(pvc.Annotations[ownerref.CoOwnersAnnotation])
+	size, bound := pvc.Status.Capacity[corev1.ResourceStorage]
+	volume := pvc.Spec.VolumeName
+	if !bound {
+		size, volume = *pvc.Spec.Resources.Requests.Storage(), ""
+	}
 	return ownerref.Claim{
 		Identity:        ownerref.Identity{Name: pvc.Name, UID: pvc.UID},
 		Namespace:       pvc.Namespace,
@@ -47,6 +52,8 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Expires:         expires,
 		Undated:         dated && expires.IsZero(),
 		Owners:          pvc.OwnerReferences,
+		Volume:          clip(volume),
+		Bytes:           max(0, size.Value()),
 		Static:          isStatic(pvc),
 		Terminating:     pvc.DeletionTimestamp != nil,
 		Reason:          ownerref.Reason(clip(pvc.Annotations[ownerref.ReasonAnnotation])),

@@ -1,4 +1,4 @@
-// Package install holds the names that the programs share with the manifests in deploy.
+// Package install holds the names that the programs share with each other and with the manifests in deploy.
 package install
 
 const (
@@ -10,6 +10,8 @@ const (
 	CASecret = "pvc-tether-ca"
 	// ClaimsPolicy confines what our account may do to claims.
 	ClaimsPolicy = "pvc-tether-claims"
+	// CollectedEvent is the reason of the Event that a deleted claim leaves behind.
+	CollectedEvent = "Collected"
 	// FinalizerRole is the ClusterRole that lets pipeline accounts set blockOwnerDeletion.
 	FinalizerRole = "pvc-tether-workflow-finalizers"
 )

@@ -42,6 +42,21 @@ func (l Reader) Claim(ctx context.Context, namespace string, id ownerref.Identit
 	return byUID(ctx, "claim", id, l.Core.PersistentVolumeClaims(namespace).Get, facts.Claim)
 }
 
+// Retained reports whether a volume will outlive its claim. One that has gone did not, and an empty name is no volume.
+func (l Reader) Retained(ctx context.Context, volume string) (bool, error) {
+	if len(validation.IsDNS1123Subdomain(volume)) > 0 {
+		return false, nil
+	}
+	switch pv, err := l.Core.PersistentVolumes().Get(ctx, volume, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("read volume %q: %w", volume, err)
+	default:
+		return pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete, nil
+	}
+}
+
 // Pod is nil if no pod has the identity.
 func (l Reader) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
 	return byUID(ctx, "pod", id, l.Core.Pods(namespace).Get, facts.Pod)

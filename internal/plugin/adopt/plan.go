@@ -3,7 +3,6 @@ package adopt
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -37,8 +36,11 @@ func IsCandidate(it *inventory.Item) bool {
 
 // Make plans one claim. A workflow name, if given, supplies a missing run and lifts no rule.
 func Make(it *inventory.Item, workflow string) Plan {
-	if why := obstacle(it); why != "" {
+	if why := it.Obstacle(); why != "" {
 		return Plan{Item: it, Why: why}
+	}
+	if it.Claim.RefusalStands() {
+		return Plan{Item: it, Why: refusal(it, it.Claim.Reason)}
 	}
 	step, why := creator(it, workflow)
 	if step == nil {
@@ -55,26 +57,6 @@ func Make(it *inventory.Item, workflow string) Plan {
 	return Plan{Item: it, Adoption: adoption, Why: why}
 }
 
-// obstacle is what rules adoption out whichever run made the claim, if anything does.
-func obstacle(it *inventory.Item) string {
-	switch {
-	case it.Claim.Terminating:
-		return "it is being deleted"
-	case len(it.Claim.Owners) > 0:
-		return "it has an owner already"
-	case it.NamespaceObject == nil:
-		return "you need permission to get its namespace"
-	case it.Namespace.Mode() != ownerref.ModeEnforce:
-		return fmt.Sprintf("its namespace is not labelled %s=enforce", ownerref.ModeLabel)
-	case it.Claim.RefusalStands():
-		return refusal(it, it.Claim.Reason)
-	case len(it.UnreadWorkloads) > 0:
-		return "a service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ")
-	default:
-		return ""
-	}
-}
-
 // creator finds the step that made the claim, and says how it is known or why it is not.
 func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 	evidence := it.Evidence
@@ -85,20 +67,20 @@ func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 	case it.Claim.Reason == ownerref.Audit && audited != nil:
 		step, why = stepOf(it, audited), "audit recorded this run"
 	case audited != nil && workflow != "" && workflow != audited.Name:
-		return nil, fmt.Sprintf("Workflow %s made it, not %q", audited.Name, workflow)
+		return nil, fmt.Sprintf("Workflow %s made it, not %q.", audited.Name, workflow)
 	case it.Claim.Creator.Known() && audited == nil:
 		return nil, refusal(it, ownerref.WorkflowGone)
 	case evidence.Conclusive:
-		step, why = evidence.Step, "a create step of this run made it"
+		step, why = evidence.Step, "a create step made it"
 	case workflow != "":
 		return named(it, workflow)
 	case evidence.Step != nil:
-		return nil, "more than one run could have made it, or none has mounted it yet; name the run with --workflow"
+		return nil, "More than one run could have made it, or none has mounted it yet; name the run with --workflow."
 	default:
-		return nil, "no create step of a live run is known to have made it; name the run with --workflow"
+		return nil, "There is no create step of a live run that is known to have made it; name the run with --workflow."
 	}
 	if workflow != "" && workflow != step.Workflow.Name {
-		return nil, fmt.Sprintf("Workflow %s made it, not %q", step.Workflow.Name, workflow)
+		return nil, fmt.Sprintf("Workflow %s made it, not %q.", step.Workflow.Name, workflow)
 	}
 	return step, why
 }
@@ -106,9 +88,9 @@ func creator(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 func named(it *inventory.Item, workflow string) (*ownerref.Pod, string) {
 	switch run := it.RunNamed(workflow); {
 	case run == nil:
-		return nil, fmt.Sprintf("its namespace has no Workflow %q", workflow)
+		return nil, fmt.Sprintf("Its namespace has no Workflow %q.", workflow)
 	case it.Claim.Created.Before(run.Created):
-		return nil, fmt.Sprintf("it is older than Workflow %s, which cannot have made it", run.Name)
+		return nil, fmt.Sprintf("It is older than Workflow %s, which cannot have made it.", run.Name)
 	default:
 		return stepOf(it, run), "you named this run"
 	}

@@ -8,7 +8,17 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/mitchellh/go-wordwrap"
 )
+
+// Width is how many columns tables and paragraphs keep to.
+const Width = 100
+
+// Wrap breaks a paragraph into lines, and indents all but the first.
+func Wrap(text, indent string) string {
+	return strings.ReplaceAll(wordwrap.WrapString(text, uint(Width-len(indent))), "\n", "\n"+indent)
+}
 
 // Text makes a tenant's text safe to print, by quoting any that could move the cursor or break a table.
 func Text(s string) string {
@@ -20,6 +30,16 @@ func Text(s string) string {
 		return strconv.QuoteToASCII(s)
 	}
 	return s
+}
+
+// Sentence is Text for what may be longer than a name.
+func Sentence(s string) string {
+	const longest = 2048
+	words := strings.Fields(strings.ToValidUTF8(s[:min(len(s), longest)], ""))
+	for i, word := range words {
+		words[i] = Text(word)
+	}
+	return strings.Join(words, " ")
 }
 
 // Size writes bytes in Kubernetes' binary units, to one decimal.

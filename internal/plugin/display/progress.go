@@ -44,6 +44,23 @@ func (p *Progress) Step(activity string) {
 	}
 }
 
+// Print runs a function that prints whole lines, between two drawings.
+func (p *Progress) Print(lines func()) {
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.erase()
+	}
+	lines()
+}
+
+func (p *Progress) erase() {
+	if p.showing {
+		_, _ = fmt.Fprint(p.terminal, "\r\x1b[K")
+	}
+	p.showing = false
+}
+
 // Clear makes way for other output.
 func (p *Progress) Clear() {
 	if p == nil {
@@ -51,9 +68,7 @@ func (p *Progress) Clear() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.showing {
-		_, _ = fmt.Fprint(p.terminal, "\r\x1b[K")
-	}
+	p.erase()
 	clear(p.counts)
-	p.drawn, p.showing = time.Now(), false
+	p.drawn = time.Now()
 }

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -22,34 +24,37 @@ func actions(it *inventory.Item) []Action {
 	}}
 	actions := []Action{}
 	switch it.State {
-	case inventory.Terminating:
+	case claimstate.Terminating:
 		if holders := deleteFinishedPods(it); holders != nil {
 			actions = append(actions, Action{"To let it go, delete the finished pods", holders})
 		}
 		return actions
-	case inventory.Tethered, inventory.Expiring:
+	case claimstate.Tethered, claimstate.Expiring:
 		keep := command("To keep this claim", "tether keep")
 		if len(it.Claim.OtherOwners()) > 0 {
 			keep = disown
 		}
 		week := command("To keep it for a week after its run is deleted", "tether keep --for 7d")
-		if it.State == inventory.Expiring {
+		if it.State == claimstate.Expiring {
 			week.Goal = "To have it deleted a week from now instead"
 		}
 		actions := []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
+		if it.Claim.ExpiredByHand() {
+			actions = actions[:2]
+		}
 		if it.Outlasts(7 * 24 * time.Hour) {
 			return slices.Delete(actions, 1, 2)
 		}
 		return actions
-	case inventory.Owned:
+	case claimstate.Owned:
 		return []Action{disown}
-	case inventory.Service:
+	case claimstate.Service:
 		return actions
 	default:
 	}
 
 	if it.NamespaceObject != nil && it.Namespace.Mode() != ownerref.ModeEnforce {
-		actions = append(actions, Action{"To have future runs' claims deleted with them, ask an administrator to run", []string{
+		actions = append(actions, Action{"To have future runs' claims deleted with them, and to allow adopt and expire, an administrator runs", []string{
 			fmt.Sprintf("kubectl label namespace %s %s=enforce --overwrite", namespace, ownerref.ModeLabel),
 		}})
 	}
@@ -64,6 +69,17 @@ func actions(it *inventory.Item) []Action {
 	// Do not offer to delete what is wanted.
 	if it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
 		return actions
+	}
+	expiry := command("To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
+	if mayBeCached(it) {
+		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
+	}
+	switch {
+	// A guess is no ground for deleting at once.
+	case it.State == claimstate.LikelyLeaked:
+		return append(actions, expiry)
+	case expire.Make(it, nil, "14d", time.Now()).Refusal == "":
+		actions = append(actions, expiry)
 	}
 	deletion := command("To delete it now, with all its data", "delete pvc")
 	if mayBeCached(it) {

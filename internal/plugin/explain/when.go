@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -15,16 +16,16 @@ import (
 
 func when(it *inventory.Item, now time.Time) string {
 	switch it.State {
-	case inventory.Terminating:
+	case claimstate.Terminating:
 		if len(it.Pods) > 0 {
 			return "As soon as the pods below are deleted. Finished pods hold it too."
 		}
 		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Finalizers, ", ")) + "."
-	case inventory.Owned:
+	case claimstate.Owned:
 		return "When its last owner is deleted."
-	case inventory.Tethered:
+	case claimstate.Tethered:
 		return whenTethered(it, now)
-	case inventory.Expiring:
+	case claimstate.Expiring:
 		return whenExpiring(it, now)
 	default:
 		return "Never by itself. It stays until someone deletes it."
@@ -54,7 +55,7 @@ func whenTethered(it *inventory.Item, now time.Time) string {
 		sentences[0] = fmt.Sprintf("%s after its last run is deleted if that has succeeded, and otherwise %s after.", duration.HumanDuration(afterSuccess), duration.HumanDuration(length))
 	}
 	if expiry := it.Expiry(); !expiry.IsZero() {
-		sentences = append(sentences, "So the claim goes "+AtTheLatest(expiry, now)+".")
+		sentences = append(sentences, "So the claim goes "+atTheLatest(expiry, now)+".")
 	}
 	return strings.Join(append(sentences, "If the run is deleted sooner, the countdown starts sooner."), " ")
 }
@@ -103,7 +104,7 @@ func fate(run *inventory.Run, id ownerref.Identity, now time.Time) []string {
 	var sentences []string
 	switch expiry := run.Expiry(); {
 	case !expiry.IsZero():
-		sentences = []string{fmt.Sprintf("Workflow %s has finished and will be deleted %s.", run.Name, AtTheLatest(expiry, now))}
+		sentences = []string{fmt.Sprintf("Workflow %s has finished and will be deleted %s.", run.Name, atTheLatest(expiry, now))}
 	case !run.Finished && (limits[0] != nil || limits[1] != nil):
 		sentences = []string{fmt.Sprintf("Workflow %s is still running. %s", run.Name, afterItsEnd(limits[0], limits[1]))}
 	default:
@@ -138,8 +139,8 @@ func afterItsEnd(success, failure *inventory.Limit) string {
 	return fmt.Sprintf("If it succeeds, %s; if it fails, %s.", clause(success), clause(failure))
 }
 
-// AtTheLatest writes a deadline both exactly and from now.
-func AtTheLatest(t, now time.Time) string {
+// atTheLatest writes a deadline both exactly and from now.
+func atTheLatest(t, now time.Time) string {
 	if !t.After(now) {
 		return "any moment now"
 	}

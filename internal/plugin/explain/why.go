@@ -3,26 +3,30 @@ package explain
 import (
 	"fmt"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 func why(it *inventory.Item) string {
 	switch it.State {
-	case inventory.Terminating:
+	case claimstate.Terminating:
 		return "It has been deleted, and that cannot be undone. Copy out what you need while a running pod still has it."
-	case inventory.Tethered:
+	case claimstate.Tethered:
 		return ownerref.Tethered.Describe().Sentence
-	case inventory.Owned:
+	case claimstate.Owned:
 		if it.Claim.Released() || it.Claim.Reason == ownerref.Kept {
 			return fmt.Sprintf("%s So pvc-tether untied it from its run. That left %s, an owner which pvc-tether did not add, and which may go sooner than the run.", it.Reason.Describe().Sentence, ownerName(it.Claim.Owners[0]))
 		}
 		return ownerName(it.Claim.Owners[0]) + " owns it. pvc-tether did not set that, and leaves it alone."
-	case inventory.Expiring:
+	case claimstate.Expiring:
+		if it.Claim.ExpiredByHand() {
+			return "It had no owner and seemed to be unused, so someone gave it a deadline with kubectl tether expire."
+		}
 		return ownerref.Expiring.Describe().Sentence
-	case inventory.Kept:
+	case claimstate.Kept:
 		return ownerref.Kept.Describe().Sentence + " Removing the mark does not tie it to a run again."
-	case inventory.Released:
+	case claimstate.Released:
 		if it.Reason == ownerref.Expiring {
 			return "It was counting down to its deletion, but someone removed its hold."
 		}
@@ -30,10 +34,10 @@ func why(it *inventory.Item) string {
 			return "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan."
 		}
 		return it.Reason.Describe().Sentence + " So pvc-tether untied it from its run."
-	case inventory.Service:
+	case claimstate.Service:
 		return "A long-running service uses it (" + it.Service() + "), so it has no run as its owner."
-	case inventory.LikelyLeaked:
-		return whyUnowned(it) + " It looks like a run's scratch volume, and no run or pod has it now. That is a guess: check before you delete it."
+	case claimstate.LikelyLeaked:
+		return whyUnowned(it) + " It looks like a run's scratch volume, and no run or pod has it now. " + it.SignOfScratch() + " That is a guess."
 	default:
 		return whyUnowned(it)
 	}

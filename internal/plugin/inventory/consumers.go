@@ -33,7 +33,7 @@ func (inv *Inventory) loadConsumers(ctx context.Context, c client.Client, namesp
 		}
 	}
 	if len(inv.unreadWorkloads) > 0 {
-		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked or can be adopted: you need permission to list "+strings.Join(inv.unreadWorkloads, ", "))
+		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked or can be adopted or expired: you need permission to list "+strings.Join(inv.unreadWorkloads, ", "))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -21,39 +22,32 @@ type Item struct {
 	// Mistakes are the claim's own mistyped settings.
 	Mistakes     []string
 	StorageClass string
-	// Bytes is the size of the bound volume, or else the size asked for.
-	Bytes int64
 	// NamespaceObject is nil if the user may not read it.
 	NamespaceObject *corev1.Namespace
 	Evidence        ownerref.Evidence
-	State           State
+	State           claimstate.State
 	// Reason is the recorded one or, for a claim that admission never judged, the one it would get.
 	Reason ownerref.Reason
 	// Run is the Workflow that owns the claim, made it or is named in it, if that still exists.
 	Run *Run
+	// Namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
+	Namesake *Run
 	// UnreadWorkloads are the kinds of service that the user may not list, any of which might want the claim.
 	UnreadWorkloads []string
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
-	volume string
 	// applied is set when kubectl apply made the claim.
 	applied bool
 	around  *surroundings
-	// namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
-	namesake *Run
 }
 
 // newItem keeps only what is needed of a claim, as there may be a hundred thousand.
 func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
-	size, bound := pvc.Status.Capacity[corev1.ResourceStorage]
-	if !bound {
-		size = *pvc.Spec.Resources.Requests.Storage()
-	}
 	return &Item{
 		Usage: ownerref.Usage{Claim: facts.Claim(pvc)}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
 		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
-		Bytes: size.Value(), volume: pvc.Spec.VolumeName, applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
+		applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
 	}
 }
 
@@ -92,14 +86,14 @@ func (inv *Inventory) complete(it *Item) {
 		}
 	}
 	if it.Run == nil {
-		it.namesake = s.runNamedIn(name)
+		it.Namesake = s.runNamedIn(name)
 	}
 	if !it.Claim.Creator.Known() {
-		it.Run = cmp.Or(it.Run, it.namesake)
+		it.Run = cmp.Or(it.Run, it.Namesake)
 	}
 
 	it.Retain = inv.retainClasses[it.StorageClass]
-	if retain, exists := inv.retainVolumes[it.volume]; exists {
+	if retain, exists := inv.retainVolumes[it.Claim.Volume]; exists {
 		it.Retain = retain
 	}
 	it.State, it.Reason = it.classify()

@@ -7,8 +7,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,6 +22,8 @@ type Inventory struct {
 	Items []*Item
 	// Warnings say what could not be read, and what is unknown for it.
 	Warnings []string
+	// ReleasedVolumes is nil if the user may not list volumes.
+	ReleasedVolumes []Volume
 
 	namespaces                   map[string]*surroundings
 	retainVolumes, retainClasses map[string]bool
@@ -44,6 +44,8 @@ type surroundings struct {
 	// mentions are the runs that name a claim, by that name.
 	mentions  map[string][]*Run
 	consumers map[string][]ownerref.Consumer
+	// patterns are those of the names that pipelines use here.
+	patterns patterns
 	// wantsEvidence is set when some claim here has no owner.
 	wantsEvidence bool
 }
@@ -57,10 +59,11 @@ func Load(ctx context.Context, c client.Client, namespace string, names ...strin
 		if inv.namespaces[pvc.Namespace] == nil {
 			inv.namespaces[pvc.Namespace] = &surroundings{
 				mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{},
-				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{},
+				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}, patterns: newPatterns(),
 			}
 		}
 		around := inv.namespaces[pvc.Namespace]
+		around.patterns.addClaim(pvc.Name)
 		if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
 			around.addConsumer(facts.Claim(pvc).AsClone())
 		}
@@ -79,20 +82,12 @@ func Load(ctx context.Context, c client.Client, namespace string, names ...strin
 	}
 	for _, s := range inv.namespaces {
 		s.attempts = ownerref.IndexAttempts(s.steps)
+		s.patterns.addDrivers(s.steps)
 	}
 	for _, it := range inv.Items {
 		inv.complete(it)
 	}
 	return inv, nil
-}
-
-// tolerate turns a missing permission into a warning, for a read that the answer can do without.
-func (inv *Inventory) tolerate(err error, consequence string) error {
-	if refused, ok := errors.AsType[*client.PermissionError](err); ok {
-		inv.Warnings = append(inv.Warnings, fmt.Sprintf("%s: you need permission to %s %s", consequence, refused.Verb, refused.Resource))
-		return nil
-	}
-	return err
 }
 
 func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, namespace string) error {
@@ -102,7 +97,11 @@ func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, names
 			s.namespace, s.settings = ns, facts.Namespace(ns)
 		}
 	}
-	return inv.tolerate(err, "the namespace's mode is unknown")
+	if refused, ok := errors.AsType[*client.PermissionError](err); ok {
+		inv.Warnings = append(inv.Warnings, fmt.Sprintf("the namespace's mode is unknown: you need permission to %s %s", refused.Verb, refused.Resource))
+		return nil
+	}
+	return err
 }
 
 func (inv *Inventory) loadPods(ctx context.Context, c client.Client, namespace string) error {
@@ -134,6 +133,7 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		}
 		if s.wantsEvidence {
 			s.steps = append(s.steps, facts.RecordedSteps(wf)...)
+			s.patterns.addRun(run)
 		}
 	})
 	if errors.Is(err, argo.ErrNotInstalled) {
@@ -141,25 +141,6 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		return nil
 	}
 	return err
-}
-
-// loadStorage falls back on the classes, which more people may read than the volumes.
-func (inv *Inventory) loadStorage(ctx context.Context, c client.Client, _ string) error {
-	err := client.Each(ctx, c, "persistentvolumes", c.Kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
-		inv.retainVolumes[pv.Name] = pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
-	})
-	if err != nil && !apierrors.IsForbidden(err) {
-		return err
-	}
-	err = client.Each(ctx, c, "storageclasses", c.Kube.StorageV1().StorageClasses().List, func(class *storagev1.StorageClass) {
-		inv.retainClasses[class.Name] = Retains(class)
-	})
-	return inv.tolerate(err, "Retain volumes may not be flagged")
-}
-
-// Retains reports whether the class's disks outlive their claims.
-func Retains(class *storagev1.StorageClass) bool {
-	return class.ReclaimPolicy != nil && *class.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 }
 
 // Find returns the named claim of a single namespace's inventory, or nil.

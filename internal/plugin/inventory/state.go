@@ -1,59 +1,32 @@
 package inventory
 
 import (
+	"fmt"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// State is what will become of a claim, in a word.
-type State string
-
-// States, as docs/kubectl-tether.md defines them.
-const (
-	Tethered        State = "tethered"
-	Expiring        State = "expiring"
-	WouldBeTethered State = "would-be-tethered"
-	Missed          State = "missed"
-	LikelyLeaked    State = "likely-leaked"
-	Kept            State = "kept"
-	Released        State = "released"
-	Service         State = "service"
-	Owned           State = "owned"
-	Unowned         State = "unowned"
-	Terminating     State = "terminating"
-)
-
-// States lists them in the order in which totals are shown.
-func States() []State {
-	return []State{Tethered, Expiring, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
-}
-
-func (it *Item) classify() (State, ownerref.Reason) {
+func (it *Item) classify() (claimstate.State, ownerref.Reason) {
 	claim := it.Claim
-	switch {
-	case claim.Terminating:
-		return Terminating, claim.Reason
-	case len(claim.Tethers()) > 0:
-		return Tethered, claim.Reason
-	case claim.Held():
-		return Expiring, claim.Reason
-	case len(claim.Owners) > 0:
-		return Owned, claim.Reason
-	case claim.OwnPolicy().Is(ownerref.Keep), it.Namespace.Policy.Is(ownerref.Keep), claim.Reason == ownerref.Kept:
-		return Kept, ownerref.Kept
-	case claim.Released():
-		return Released, claim.Reason
+	switch plain := claimstate.Of(claim, it.Namespace); {
+	case plain == claimstate.Kept:
+		return claimstate.Kept, ownerref.Kept
+	case plain != claimstate.Unowned:
+		return plain, claim.Reason
 	case it.Service() != "":
-		return Service, claim.Reason
+		return claimstate.Service, claim.Reason
 	case ownerref.Review(it.Usage).Release == ownerref.Kept:
-		return Kept, ownerref.Kept
+		return claimstate.Kept, ownerref.Kept
 	case claim.Reason == ownerref.Audit && it.Run != nil:
-		return WouldBeTethered, claim.Reason
+		return claimstate.WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
-	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.namesake == nil && !it.inUse() && it.looksLikeScratch():
-		return LikelyLeaked, claim.Reason
+	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.Namesake == nil && !it.inUse() && it.SignOfScratch() != "":
+		return claimstate.LikelyLeaked, claim.Reason
 	default:
-		return Unowned, claim.Reason
+		return claimstate.Unowned, claim.Reason
 	}
 }
 
@@ -61,20 +34,20 @@ func (it *Item) classify() (State, ownerref.Reason) {
 func (it *Item) inUse() bool { return len(it.Pods) > 0 || it.Busy() != "" || len(it.Newcomers()) > 0 }
 
 // classifyUnseen says what enforce would have made of a claim whose run is known.
-func (it *Item) classifyUnseen() (State, ownerref.Reason) {
+func (it *Item) classifyUnseen() (claimstate.State, ownerref.Reason) {
 	enforced := it.Usage
 	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
 	if ownerref.Missed(enforced, it.Evidence) {
 		if it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff {
-			return WouldBeTethered, it.Claim.Reason
+			return claimstate.WouldBeTethered, it.Claim.Reason
 		}
-		return Missed, it.Claim.Reason
+		return claimstate.Missed, it.Claim.Reason
 	}
 	reason := ownerref.Adopt(enforced, *it.Evidence.Step).Reason
 	if reason == ownerref.Kept {
-		return Kept, reason
+		return claimstate.Kept, reason
 	}
-	return Unowned, reason
+	return claimstate.Unowned, reason
 }
 
 // KeptInVain reports whether the claim or its run says keep, but an owner that we did not add will delete it all the same.
@@ -88,8 +61,28 @@ func (it *Item) KeptInVain() bool {
 			}
 		}
 	}
-	return it.State == Owned && policy.Is(ownerref.Keep)
+	return it.State == claimstate.Owned && policy.Is(ownerref.Keep)
 }
 
 // Goes reports whether pvc-tether has set the claim up to be deleted.
-func (it *Item) Goes() bool { return it.State == Tethered || it.State == Expiring }
+func (it *Item) Goes() bool {
+	return it.State == claimstate.Tethered || it.State == claimstate.Expiring
+}
+
+// Obstacle says why no command may give the claim an owner, whatever made it. It is empty if one may.
+func (it *Item) Obstacle() string {
+	switch {
+	case it.Claim.Terminating:
+		return "It is being deleted."
+	case len(it.Claim.Owners) > 0:
+		return "It has an owner already, and is deleted with that."
+	case it.NamespaceObject == nil:
+		return "You need permission to get its namespace."
+	case it.Namespace.Mode() != ownerref.ModeEnforce:
+		return fmt.Sprintf("Its namespace is not labelled %s=enforce. An administrator can run: kubectl label namespace %s %[1]s=enforce --overwrite", ownerref.ModeLabel, it.Claim.Namespace)
+	case len(it.UnreadWorkloads) > 0:
+		return "A service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ") + "."
+	default:
+		return ""
+	}
+}

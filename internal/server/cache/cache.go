@@ -34,8 +34,9 @@ type Cache struct {
 	deleted store[ownerref.Claim]
 
 	// heard is when the last heartbeat that got an answer was sent.
-	heard    atomic.Pointer[time.Time]
-	listener atomic.Pointer[func(ownerref.Usage)]
+	heard      atomic.Pointer[time.Time]
+	listener   atomic.Pointer[func(ownerref.Usage)]
+	onDeletion atomic.Pointer[func(*ownerref.Claim)]
 }
 
 type runner interface {

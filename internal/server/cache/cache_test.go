@@ -103,6 +103,36 @@ func TestWhatIsStoredOfAPod(t *testing.T) {
 	}
 }
 
+func TestOnDeletion(t *testing.T) {
+	terminate := func(c *Cache, s *scene.Scene) {
+		s.Claim.DeletionTimestamp = new(metav1.Now())
+		send(c.claims, watch.Modified, s.Claim)
+		send(c.claims, watch.Deleted, s.Claim)
+	}
+	for name, row := range map[string]struct {
+		reason string
+		events func(*Cache, *scene.Scene)
+		want   int
+	}{
+		"it lingers, and then goes":  {"tethered", terminate, 1},
+		"it was not ours":            {"kept", terminate, 0},
+		"only a new list shows it":   {"tethered", func(c *Cache, _ *scene.Scene) { _ = c.claims.Replace(nil, "") }, 1},
+		"a namesake has replaced it": {"tethered", func(c *Cache, s *scene.Scene) { s.Claim.UID = "newer"; send(c.claims, watch.Modified, s.Claim) }, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scene.New()
+			s.Record(row.reason)
+			c, _ := newCache(s)
+			got := 0
+			c.OnDeletion(func(*ownerref.Claim) { got++ })
+			send(c.claims, watch.Added, s.Claim)
+			if row.events(c, s); got != row.want {
+				t.Errorf("reported %d deletions", got)
+			}
+		})
+	}
+}
+
 func TestOnChange(t *testing.T) {
 	keep := func(s *scene.Scene) { s.Workflow.Annotations[fixture.Policy] = "keep" }
 	for name, row := range map[string]struct {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -19,6 +20,9 @@ func (c *Cache) OnChange(listener func(ownerref.Usage)) {
 		c.report(c.named(namespace, ownerref.OtherPlaceholder), nil)
 	}
 }
+
+// OnDeletion reports each tethered or expiring claim once, as its deletion begins.
+func (c *Cache) OnDeletion(listener func(*ownerref.Claim)) { c.onDeletion.Store(&listener) }
 
 // named looks up the watched claims among names. OtherPlaceholder stands for all.
 func (c *Cache) named(namespace string, names ...string) []*ownerref.Claim {
@@ -59,13 +63,13 @@ func (c *Cache) namespaceChanged(_, name string, before, now *ownerref.Namespace
 }
 
 func (c *Cache) claimChanged(namespace, name string, before, now *ownerref.Claim, gone bool) {
-	// The Workflow's last change, which may have been keep, can reach us after the deletion that followed it.
-	const remembered = time.Minute
-	if before != nil && !before.Terminating && now != nil && (gone || now.Terminating) && len(now.Tethers()) > 0 {
-		last := *now
-		last.Terminating = true
-		c.deleted.put(namespace, string(last.UID), &last)
-		time.AfterFunc(remembered, func() { c.deleted.put(namespace, string(last.UID), nil) })
+	switch {
+	case before == nil || before.Terminating:
+	case gone || now != nil && now.Terminating:
+		c.claimDeleted(*cmp.Or(now, before))
+	// Only a new list shows that a claim was deleted and made again.
+	case now != nil && now.UID != before.UID:
+		c.claimDeleted(*before)
 	}
 	names := []string{name}
 	for _, state := range []*ownerref.Claim{before, now} {
@@ -74,6 +78,18 @@ func (c *Cache) claimChanged(namespace, name string, before, now *ownerref.Claim
 		}
 	}
 	c.report(c.named(namespace, names...), nil)
+}
+
+func (c *Cache) claimDeleted(last ownerref.Claim) {
+	// The Workflow's last change, which may have been keep, can reach us after the deletion that followed it.
+	const remembered = time.Minute
+	if last.Terminating = true; len(last.Tethers()) > 0 {
+		c.deleted.put(last.Namespace, string(last.UID), &last)
+		time.AfterFunc(remembered, func() { c.deleted.put(last.Namespace, string(last.UID), nil) })
+	}
+	if listener := c.onDeletion.Load(); listener != nil && slices.ContainsFunc(last.Owners, last.IsOurs) {
+		(*listener)(&last)
+	}
 }
 
 // consumerChanged covers the claims that it no longer names, since their deletion may have been waiting for a Job to end.

@@ -21,12 +21,9 @@ func extractNamespace(object metav1.Object) (*ownerref.Namespace, string) {
 // maxOwnerBytes is room for 250 owners with long names.
 const maxOwnerBytes = 96 << 10
 
-// extractClaim keeps the claims that the controller looks after, or just did, those that may have been missed, and waiting clones.
+// extractClaim keeps them all, since the metrics total their sizes.
 func extractClaim(object metav1.Object) (*ownerref.Claim, string) {
 	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
-	if !claim.Watched() && !claim.Undecided() && len(claim.Tethers()) == 0 && claim.Source == "" {
-		return nil, ""
-	}
 	size := 0
 	for _, ref := range claim.Owners {
 		size += 64 + ref.Size()

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -52,6 +53,16 @@ func (c *Cache) alone(claim ownerref.Claim) ownerref.Usage {
 func (c *Cache) addWorkflow(u ownerref.Usage, id ownerref.Identity) {
 	if wf := c.workflows.store.get(u.Claim.Namespace, id.Name); wf != nil && wf.UID == id.UID {
 		u.Workflows[id.UID] = wf
+	}
+}
+
+// EachClaim visits every claim, with its namespace.
+func (c *Cache) EachClaim(visit func(ownerref.Claim, ownerref.Namespace)) {
+	for _, name := range c.claims.store.namespaceNames() {
+		namespace := ptr.Deref(c.namespaces.store.get("", name), ownerref.Namespace{})
+		for _, claim := range c.claims.store.in(name) {
+			visit(*claim, namespace)
+		}
 	}
 }
 

@@ -53,8 +53,12 @@ func (c *Controller) announce(u ownerref.Usage, change ownerref.Change) {
 		c.events.emit(claim, corev1.EventTypeNormal, "Released", releaseMessage(claim, change))
 	case !change.Expires.IsZero():
 		log.Info("counting down", zap.Time("expires", change.Expires))
-		c.events.emit(claim, corev1.EventTypeWarning, "Expiring", fmt.Sprintf("Its run is gone, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
-			change.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name))
+		because := "Its run is gone"
+		if claim.ExpiredByHand() {
+			because = "It seems to be unused and someone ran kubectl tether expire"
+		}
+		c.events.emit(claim, corev1.EventTypeWarning, "Expiring", fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
+			because, change.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name))
 	case change.Terms != nil && !claim.Held():
 		log.Info("held")
 		kind, message := corev1.EventTypeNormal, "The claim will now outlive its Workflow by the time that "+ownerref.KeepForAnnotation+" or "+ownerref.KeepFailedForAnnotation+" sets"

@@ -1,5 +1,5 @@
 // Package controller looks after tethered claims: it adds the other runs that
-// use one as owners, releases one that turns out to be wanted, and counts held ones down.
+// use one as owners, releases one that turns out to be wanted, counts held ones down, and reports those that go.
 package controller
 
 import (
@@ -34,6 +34,7 @@ type Cache interface {
 	Usage(types.NamespacedName) (ownerref.Usage, bool)
 	UsageOf(ownerref.Claim) ownerref.Usage
 	OnChange(func(ownerref.Usage))
+	OnDeletion(func(*ownerref.Claim))
 	Fresh() bool
 }
 
@@ -44,6 +45,7 @@ type Live interface {
 	Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error)
 	WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error)
 	Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error)
+	Retained(ctx context.Context, volume string) (bool, error)
 	Usages(ctx context.Context, namespace string, names []string) ([]ownerref.Usage, error)
 }
 
@@ -66,6 +68,8 @@ type Controller struct {
 	due       dueReleases
 	overdue   overdueClaims
 	deletions *rate.Limiter
+	// deleted holds the claims that have gone, until that is reported.
+	deleted workqueue.TypedInterface[deletion]
 	// lost holds the UIDs of the claims that were lately counted as lost.
 	lost *expiring.Expiring
 }
@@ -78,6 +82,7 @@ func New(cache Cache, live Live, core Writer, log *zap.Logger, registry promethe
 		due:       dueReleases{byClaim: map[types.NamespacedName]dueRelease{}},
 		overdue:   overdueClaims{namespaces: workqueue.NewTyped[string](), names: map[string]sets.Set[string]{}},
 		deletions: rate.NewLimiter(deletionRate, batchSize),
+		deleted:   workqueue.NewTyped[deletion](),
 		lost:      expiring.NewExpiring(),
 	}
 }
@@ -86,6 +91,7 @@ func New(cache Cache, live Live, core Writer, log *zap.Logger, registry promethe
 func (c *Controller) Run(ctx context.Context) {
 	context.AfterFunc(ctx, c.queue.ShutDown)
 	context.AfterFunc(ctx, c.overdue.namespaces.ShutDown)
+	context.AfterFunc(ctx, c.deleted.ShutDown)
 	var running sync.WaitGroup
 	start := func(count int, next func(context.Context) bool) {
 		for range count {
@@ -97,7 +103,9 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	start(workers, c.processNext)
 	start(deleters, c.deleteNext)
+	start(reporters, c.reportNext)
 	running.Go(func() { c.events.run(ctx) })
+	c.cache.OnDeletion(func(claim *ownerref.Claim) { c.deleted.Add(deletion{claim, time.Now()}) })
 	c.cache.OnChange(func(partial ownerref.Usage) {
 		key := types.NamespacedName{Namespace: partial.Claim.Namespace, Name: partial.Claim.Name}
 		c.due.note(key, partial)

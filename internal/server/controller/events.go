@@ -26,11 +26,10 @@ func newRecorder(client corev1client.EventsGetter, log *zap.Logger) *recorder {
 	return &recorder{client: client, log: log, waiting: make(chan *corev1.Event, backlog)}
 }
 
-// emit only logs a failure: the change is made, and the claim's annotation records it.
-func (r *recorder) emit(claim ownerref.Claim, kind, reason, message string) {
+func newEvent(claim ownerref.Claim, kind, reason, message string) *corev1.Event {
 	now := metav1.Now()
-	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, GenerateName: install.Name + "-"},
+	return &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 		Source:         corev1.EventSource{Component: install.Name},
 		Type:           kind,
@@ -40,6 +39,17 @@ func (r *recorder) emit(claim ownerref.Claim, kind, reason, message string) {
 		LastTimestamp:  now,
 		Count:          1,
 	}
+}
+
+func (r *recorder) create(ctx context.Context, event *corev1.Event) error {
+	_, err := r.client.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+	return err
+}
+
+// emit only logs a failure: the change is made, and the claim's annotation records it.
+func (r *recorder) emit(claim ownerref.Claim, kind, reason, message string) {
+	event := newEvent(claim, kind, reason, message)
+	event.GenerateName = install.Name + "-"
 	select {
 	case r.waiting <- event:
 	default:
@@ -54,7 +64,7 @@ func (r *recorder) run(ctx context.Context) {
 			return
 		case event := <-r.waiting:
 			attempt, cancel := context.WithTimeout(ctx, reconcileTimeout)
-			if _, err := r.client.Events(event.Namespace).Create(attempt, event, metav1.CreateOptions{}); err != nil {
+			if err := r.create(attempt, event); err != nil {
 				r.failed(event, err)
 			}
 			cancel()

@@ -13,6 +13,8 @@ type metrics struct {
 	errors   prometheus.Counter
 	expired  prometheus.Counter
 	lost     prometheus.Counter
+
+	collected, collectedBytes *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -23,6 +25,16 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		lost:     factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_lost_claims_total", Help: "Claims that were deleted although a release was due."}),
 		expired:  factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_expired_claims_total", Help: "Held claims that this replica deleted at their deadline."}),
 		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to change or delete a claim."}),
+		collected: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "pvc_tether_collected_total", Help: "Tethered or expiring claims that were deleted, by cause. Each replica counts them all.",
+		}, []string{"cause"}),
+		collectedBytes: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "pvc_tether_collected_bytes_total", Help: "Size of their volumes, without Retain ones. Each replica counts them all.",
+		}, []string{"cause"}),
+	}
+	for why := range causeSentences {
+		m.collected.WithLabelValues(string(why))
+		m.collectedBytes.WithLabelValues(string(why))
 	}
 	for _, reason := range ownerref.Reasons(ownerref.AtRelease) {
 		m.releases.WithLabelValues(string(reason))

@@ -63,6 +63,12 @@ func (v *view) UsageOf(claim ownerref.Claim) ownerref.Usage {
 
 func (*view) OnChange(func(ownerref.Usage)) {}
 
+func (*view) OnDeletion(func(*ownerref.Claim)) {}
+
+func (v *view) Retained(_ context.Context, volume string) (bool, error) {
+	return volume == "retained", v.trouble
+}
+
 func (v *view) note(request string) { *v.requests = append(*v.requests, request) }
 
 func (v *view) Claim(context.Context, string, ownerref.Identity) (*ownerref.Claim, error) {

@@ -17,7 +17,8 @@ The sandbox is up. In another terminal, from the top of the checkout:
   kubectl create -n pipelines -f examples/argo/workflow.yaml
   kubectl tether status -n pipelines
 
-The namespace "pipelines" has the account pipeline-runner. No container runs:
+The namespace "pipelines" has the account pipeline-runner. Add --as=editor to a
+command to have only edit rights there. No container runs:
 steps that create claims do so for real, and all others succeed at once.
 Logs are in %s. Ctrl-C stops everything and removes them.
 `
@@ -28,6 +29,9 @@ func main() {
 			return err
 		}
 		if err := c.GrantFinalizers(ctx, "pipelines"); err != nil {
+			return err
+		}
+		if err := c.AddEditor(ctx, "pipelines", "editor"); err != nil {
 			return err
 		}
 		fmt.Printf(instructions, c.Kubeconfig, c.Path(), c.Dir)

@@ -40,6 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, patch, delete]
+  # To tell whether a deleted claim's disk went with it.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

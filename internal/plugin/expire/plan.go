@@ -1,0 +1,76 @@
+// Package expire works out, for a person to confirm, which unowned claims can be given a deadline.
+package expire
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+const (
+	markAsScratch = "annotate it " + ownerref.PolicyAnnotation + "=" + ownerref.Tether + " and expire it again."
+	deleteByHand  = " Turn that step's caching off for good, and then delete it with kubectl delete pvc."
+)
+
+// Plan is what would be done with one claim.
+type Plan struct {
+	ownerref.Change
+	// Refusal says why nothing would be, and what to do. It is empty if the claim can be expired.
+	Refusal string
+}
+
+// Make plans a deadline that is a length of time, such as "14d", after now.
+func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
+	switch obstacle := it.Obstacle(); {
+	case it.Goes():
+		return Plan{Refusal: fmt.Sprintf("It is %s already. To set when it goes, use kubectl tether keep --for.", it.State)}
+	case obstacle != "":
+		return Plan{Refusal: obstacle}
+	}
+	usage := it.Usage
+	usage.Now = now
+	change := ownerref.Expire(usage, in)
+	switch memo := memos[it.Claim.Name]; {
+	case change.Release != "":
+		return Plan{Refusal: refusal(change)}
+	case it.State == claimstate.Kept:
+		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Kept})}
+	case it.Reason == ownerref.CacheableStep:
+		return Plan{Refusal: refusal(ownerref.Change{Release: it.Reason})}
+	case memo != "":
+		return Plan{Refusal: fmt.Sprintf("Argo's memoize cache names it, so a later run would hang without it. Remove the entry %s, and expire it again.", memo)}
+	case len(change.Add) > 0:
+		return Plan{Refusal: wantedBy("Workflow " + change.Add[0].Name)}
+	case it.Run != nil, it.Namesake != nil:
+		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Disowned})}
+	default:
+		return Plan{Change: change}
+	}
+}
+
+func wantedBy(user string) string {
+	return fmt.Sprintf("It is wanted by %s. Expire it once that has gone, or no longer names it.", user)
+}
+
+func refusal(change ownerref.Change) string {
+	because := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
+	switch {
+	case change.By() != "":
+		return wantedBy(change.By())
+	case change.Release == ownerref.Disowned, change.Release == ownerref.FailedRun:
+		return "Its run still exists. Tie it to that run with kubectl tether adopt, or expire it once the run has been deleted."
+	case change.Release == ownerref.CacheableStep:
+		return because + deleteByHand
+	case change.Release == ownerref.Kept:
+		return because + " If it is no longer needed, remove the mark, " + markAsScratch
+	case change.Release == ownerref.InvalidPolicy:
+		return because + " Mend what kubectl tether explain names. If it did not mean keep, " + markAsScratch
+	case change.Release.Overrulable():
+		return because + " A cache may name it too. If it is not needed and no cached step made it, " + markAsScratch
+	default:
+		return because
+	}
+}

@@ -1,0 +1,92 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// These flags ignore letter case and surrounding space. They refuse an empty value, so that an unset shell variable does not widen a command.
+
+// period is a length of time, written as for keep-for. Its text is empty if the flag was not given.
+type period struct {
+	text   string
+	length time.Duration
+}
+
+func (p *period) String() string { return p.text }
+
+func (*period) Type() string { return "time" }
+
+func (p *period) Set(value string) (err error) {
+	if p.length, err = ownerref.ParseDuration(value); err != nil {
+		return fmt.Errorf("it takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers: %w", err)
+	}
+	p.text = strings.ToLower(strings.TrimSpace(value))
+	return nil
+}
+
+// hasPassedSince is always true for no time at all, even if the API server's clock is ahead of ours.
+func (p *period) hasPassedSince(t time.Time) bool { return p.length == 0 || time.Since(t) >= p.length }
+
+// choice is one of some words.
+type choice struct {
+	value string
+	words []string
+}
+
+func addChoiceFlag(cmd *cobra.Command, name, shorthand, usage, initial string, words ...string) *choice {
+	c := &choice{value: initial, words: words}
+	cmd.Flags().VarP(c, name, shorthand, usage+" "+strings.Join(words, ", "))
+	complete(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	return c
+}
+
+func (c *choice) String() string { return c.value }
+
+func (*choice) Type() string { return "word" }
+
+func (c *choice) Set(value string) error {
+	if c.value = strings.ToLower(strings.TrimSpace(value)); !slices.Contains(c.words, c.value) {
+		return fmt.Errorf("%q is not one of %s", value, strings.Join(c.words, ", "))
+	}
+	return nil
+}
+
+// choices are several of some words, with commas between.
+type choices struct{ values, words []string }
+
+func addChoicesFlag[W ~string](cmd *cobra.Command, name, usage string, words []W) *choices {
+	c := &choices{}
+	for _, word := range words {
+		c.words = append(c.words, string(word))
+	}
+	cmd.Flags().Var(c, name, usage+" "+strings.Join(c.words, ", "))
+	complete(cmd, name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
+	return c
+}
+
+func (c *choices) String() string { return strings.Join(c.values, ",") }
+
+func (*choices) Type() string { return "words" }
+
+func (c *choices) Set(value string) error {
+	for word := range strings.SplitSeq(value, ",") {
+		one := choice{words: c.words}
+		if err := one.Set(word); err != nil {
+			return err
+		}
+		c.values = append(c.values, one.value)
+	}
+	return nil
+}
+
+func (c *choices) given() bool { return len(c.values) > 0 }
+
+// allow is true for every word if the flag was not given.
+func (c *choices) allow(word string) bool { return !c.given() || slices.Contains(c.values, word) }

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/server/cache"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+var (
+	claimsMetric = prometheus.NewDesc("pvc_tether_claims", "Claims in the cluster, by state. Each replica reports them all.", []string{"state"}, nil)
+	bytesMetric  = prometheus.NewDesc("pvc_tether_claim_bytes", "Size of the claims in the cluster, by state. Each replica reports them all.", []string{"state"}, nil)
+	dueMetric    = prometheus.NewDesc("pvc_tether_due_bytes", "Size of the expiring claims whose deadline is within a time. Each replica reports them all.", []string{"within"}, nil)
+
+	horizons = map[string]time.Duration{"1d": 24 * time.Hour, "7d": 7 * 24 * time.Hour}
+)
+
+// census totals the claims at each scrape.
+type census struct{ cache *cache.Cache }
+
+func (census) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- claimsMetric
+	descriptions <- bytesMetric
+	descriptions <- dueMetric
+}
+
+// Collect reports nothing while the caches fill, since a part would pass for the whole.
+func (c census) Collect(metrics chan<- prometheus.Metric) {
+	if !c.cache.Usable() {
+		return
+	}
+	claims, bytes, due := map[claimstate.State]float64{}, map[claimstate.State]float64{}, map[string]float64{}
+	c.cache.EachClaim(func(claim ownerref.Claim, namespace ownerref.Namespace) {
+		state := claimstate.Of(claim, namespace)
+		claims[state]++
+		bytes[state] += float64(claim.Bytes)
+		for within, length := range horizons {
+			if state == claimstate.Expiring && !claim.Expires.IsZero() && time.Until(claim.Expires) <= length {
+				due[within] += float64(claim.Bytes)
+			}
+		}
+	})
+	for _, state := range claimstate.Plain() {
+		metrics <- prometheus.MustNewConstMetric(claimsMetric, prometheus.GaugeValue, claims[state], string(state))
+		metrics <- prometheus.MustNewConstMetric(bytesMetric, prometheus.GaugeValue, bytes[state], string(state))
+	}
+	for within := range horizons {
+		metrics <- prometheus.MustNewConstMetric(dueMetric, prometheus.GaugeValue, due[within], within)
+	}
+}
