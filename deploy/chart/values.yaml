@@ -5,6 +5,8 @@ image:
   repository: pvc-tether
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:…, which then decides what is pulled.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -22,7 +24,25 @@ resources:
 
 # More flags for the server, such as --log-level=warn.
 extraArgs: []
+
+# Labels for every object, and more for the pods.
+commonLabels: {}
+podLabels: {}
 podAnnotations: {}
+serviceAccount:
+  annotations: {}
+webhook:
+  # AKS needs admissions.enforcer/disabled: "true".
+  annotations: {}
+
+# Merged over settings that meet the restricted Pod Security level.
+podSecurityContext: {}
+securityContext: {}
+
+podDisruptionBudget:
+  enabled: true
+  # A count or a percentage. Give minAvailable to use that instead.
+  maxUnavailable: 1
 
 priorityClassName: ""
 nodeSelector:
@@ -76,3 +96,11 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# A ConfigMap with dashboard.json, labelled grafana_dashboard=1 for Grafana's sidecar.
+grafanaDashboard:
+  enabled: false
+  # Empty means the release's.
+  namespace: ""
+  labels: {}
+  annotations: {}

@@ -17,7 +17,12 @@ spec:
         resources: [persistentvolumeclaims]
   matchConditions:
     - name: is-pvc-tether
-      expression: request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether'
+      # kustomize cannot rewrite an expression, so the second half finds the account after an overlay has moved or
+      # renamed it. The right that it asks for tells ours from a tenant's account of a similar name.
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether' ||
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*pvc-tether') &&
+        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()
   variables:
     - name: deleting
       expression: request.operation == 'DELETE'

@@ -57,6 +57,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            # kustomize keeps this in step with a namePrefix.
+            - name: WEBHOOK_CONFIGURATION
+              value: pvc-tether
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:
@@ -98,6 +101,7 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

@@ -6,3 +6,5 @@ resources:
   - service.yaml
   - disruption-budget.yaml
   - webhooks.yaml
+configurations:
+  - names.yaml

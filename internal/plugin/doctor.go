@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +43,7 @@ func (a *app) printFindings(output *format, findings []doctor.Finding) error {
 		if output.structured() {
 			continue
 		}
-		say(a.Out, "%-8s %-12s %s", f.Level, f.Check, f.Message)
+		say(a.Out, "%-8s %-12s %s", f.Level, f.Check, display.Wrap(f.Message, strings.Repeat(" ", 22)))
 		if f.Fix != "" {
 			say(a.Out, "%21s fix: %s", "", f.Fix)
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
@@ -84,6 +85,11 @@ func (a *app) connect() (client.Client, error) {
 	c := client.Client{Progress: display.NewProgress(a.ErrOut)}
 	if c.Kube, err = kubernetes.NewForConfig(config); err != nil {
 		return c, err
+	}
+	c.As = func(user string) (kubernetes.Interface, error) {
+		other := rest.CopyConfig(config)
+		other.Impersonate = rest.ImpersonationConfig{UserName: user}
+		return kubernetes.NewForConfig(other)
 	}
 	c.Pods = live.BuiltIn[corev1.Pod](c.Kube.CoreV1().RESTClient(), "pods")
 	workflows, err := argo.NewClient(config)

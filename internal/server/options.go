@@ -17,6 +17,7 @@ import (
 type options struct {
 	kubeconfig     string
 	namespace      string
+	configuration  string
 	webhookAddress string
 	metricsAddress string
 	probeAddress   string
@@ -30,6 +31,7 @@ type options struct {
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig to use outside a pod (default $KUBECONFIG, else the pod's service account)")
 	flags.StringVar(&o.namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), install.Namespace), "namespace of pvc-tether's own pods and CA Secret, also read from $POD_NAMESPACE")
+	flags.StringVar(&o.configuration, "webhook-configuration", cmp.Or(os.Getenv("WEBHOOK_CONFIGURATION"), install.Name), "MutatingWebhookConfiguration whose caBundle to manage, also read from $WEBHOOK_CONFIGURATION")
 	flags.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443", "address for admission requests, over HTTPS")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "address for /metrics")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "address for /healthz and /readyz")

@@ -29,7 +29,7 @@ func (s *server) ready() error {
 // Otherwise it waits for them, so that a rollout does not stop the old controllers before a new one runs.
 func (s *server) stepInIfAlone(ctx context.Context) {
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		pods, err := s.client.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + install.Name})
+		pods, err := s.client.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: install.Selector})
 		if err != nil {
 			s.log.Warn("cannot tell whether another replica is ready", zap.Error(err))
 		}

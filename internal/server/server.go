@@ -84,9 +84,9 @@ func (s *server) chooseCertificates() (err error) {
 		return err
 	}
 	s.certs = certs.NewSelfManaged(certs.Options{
-		Secrets:   s.client.CoreV1().Secrets(s.namespace),
-		Webhooks:  s.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
-		Namespace: s.namespace, CAValidity: s.caValidity, LeafValidity: s.leafValidity, Log: s.log,
+		Secrets:       s.client.CoreV1().Secrets(s.namespace),
+		Webhooks:      s.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
+		Configuration: s.configuration, Namespace: s.namespace, CAValidity: s.caValidity, LeafValidity: s.leafValidity, Log: s.log,
 	})
 	return nil
 }

@@ -3,7 +3,6 @@ package chart
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -27,13 +26,6 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 		t.Helper()
 		run(append([]string{"upgrade", "--install", "--create-namespace", "pvc-tether", "deploy/chart"}, values...)...)
 	}
-	wantTethering := func() {
-		t.Helper()
-		wf, claim := tn.Run()
-		harness.Must(t, harness.Check(claim, "tethered", wf))
-		tn.Annotate(claim, fixture.Policy, "keep")
-		tn.Await(claim.Name, "kept")
-	}
 	webhooks := func() *admissionregistrationv1.MutatingWebhookConfiguration {
 		config := &admissionregistrationv1.MutatingWebhookConfiguration{}
 		harness.Must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: "pvc-tether"}, config))
@@ -42,18 +34,19 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 
 	release()
 	harness.Must(t, c.AwaitServing(t.Context()))
-	wantTethering()
+	tn.WantTethering()
 	installed := webhooks()
 
 	release()
 	if again := webhooks(); again.Generation != installed.Generation {
 		t.Error("applying the chart again touched the webhooks, and so perhaps caBundle")
 	}
-	wantTethering()
+	tn.WantTethering()
 
 	// opentelemetry-operator 100 and 1009: private GKE needs another port, and EKS with Calico the host's network.
 	release("--set=ports.webhook=10250,hostNetwork=true,networkPolicy.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=127.0.0.0/8",
-		"--set=pipelineAccounts[0].namespace="+tn.Name+",pipelineAccounts[0].name="+fixture.Account, "--set=tolerations[0].operator=Exists")
+		"--set=pipelineAccounts[0].namespace="+tn.Name+",pipelineAccounts[0].name="+fixture.Account, "--set=tolerations[0].operator=Exists",
+		"--values=test/chart/testdata/platform.yaml", "--set=grafanaDashboard.enabled=true")
 	harness.Must(t, c.AwaitServing(t.Context()))
 	harness.Must(t, c.AwaitFinalizers(t.Context(), tn.Name, fixture.Account, true))
 	if pod := c.Node.Replicas()[0].Pod.Spec; !pod.HostNetwork || !slices.Contains(pod.Containers[0].Args, "--webhook-bind-address=:10250") {
@@ -62,14 +55,10 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	if !bytes.Equal(webhooks().Webhooks[0].ClientConfig.CABundle, installed.Webhooks[0].ClientConfig.CABundle) {
 		t.Error("the upgrade changed the CA")
 	}
-	wantTethering()
+	tn.WantTethering()
 	harness.Kubectl(t, c, "tether", "doctor")
 
 	wf, claim := tn.Run()
-	release("--set=replicas=0")
-	if out, _ := c.Kubectl(t.Context(), "tether", "doctor"); !strings.Contains(out, "fix: helm upgrade -n storage-tools pvc-tether") {
-		t.Errorf("doctor does not say how to resume a Helm release:\n%s", out)
-	}
 	run("uninstall", "pvc-tether")
 	if left := harness.Kubectl(t, c, "get", "-A", "-o", "name", "-l", "app.kubernetes.io/managed-by=Helm",
 		"mutatingwebhookconfigurations,validatingadmissionpolicies,clusterroles,rolebindings,deployments,networkpolicies"); left != "" {

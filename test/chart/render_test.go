@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -67,6 +68,7 @@ func TestValueIsMistyped_HelmNamesIt(t *testing.T) {
 		"replica=3": "replica", "image.repo=x": "repo", "resources.limit.memory=1Gi": "limit", "resources.limits.mem=1Gi": "mem",
 		"certificates.mode=certmanager": "/certificates/mode", "ports.webhook=443": "/ports/webhook", "ports.webhook=8080": "must all differ",
 		"hostNetwork=yes": "/hostNetwork", "pipelineAccounts[0].name=runner": "namespace", "tolerations[0].efect=NoSchedule": "efect",
+		"image.digest=latest": "/image/digest", "securityContext.runAsUsr=1": "runAsUsr", "podDisruptionBudget.minAvailable=half": "minAvailable", "webhook.annotations.a=true": "want string",
 	} {
 		if out, err := render(t, "--set="+value); err == nil || !strings.Contains(out, cause) {
 			t.Errorf("%s: want a refusal that names %q, got:\n%.300s", value, cause, out)
@@ -87,5 +89,50 @@ func TestMonitoringIsOn_RuleHoldsTheAlertsThatPromtoolChecked(t *testing.T) {
 	}
 	if labels := got["ServiceMonitor/pvc-tether"].GetLabels(); labels["release"] != "prometheus" {
 		t.Errorf("the ServiceMonitor's labels are %v", labels)
+	}
+}
+
+func TestPlatformValues_ReachTheirObjects(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("ab", 32)
+	rendered, err := render(t, "--set=certificates.mode=cert-manager,grafanaDashboard.enabled=true,image.digest="+digest, "--values=testdata/platform.yaml")
+	if err != nil {
+		t.Fatal(rendered)
+	}
+	got := objects(t, rendered)
+	for name, object := range got {
+		if object.GetLabels()["team"] != "platform" || object.GetLabels()["app.kubernetes.io/name"] != "pvc-tether" {
+			t.Errorf("%s has the labels %v", name, object.GetLabels())
+		}
+	}
+	dashboard, err := os.ReadFile("../../deploy/chart/dashboard.json")
+	harness.Must(t, err)
+	for name, parts := range map[string][]string{
+		"Deployment/pvc-tether": {
+			`"image":"pvc-tether:dev@` + digest, `"cost-centre":"42"`, `"matchLabels":{"app.kubernetes.io/name":"pvc-tether"}`,
+			`"securityContext":{"runAsNonRoot":true,"runAsUser":1234,"seccompProfile"`, `"drop":["ALL"]},"readOnlyRootFilesystem":false`,
+		},
+		"ServiceAccount/pvc-tether":               {`"annotations":{"example.com/owner":"platform"}`},
+		"MutatingWebhookConfiguration/pvc-tether": {`"annotations":{"admissions.enforcer/disabled":"true","cert-manager.io/inject-ca-from":"pvc-tether-system/pvc-tether"}`},
+		"PodDisruptionBudget/pvc-tether":          {`"spec":{"minAvailable":"50%","selector"`},
+		"ConfigMap/pvc-tether-dashboard":          {`"grafana_dashboard":"1"`, strings.TrimSuffix(wfv1.MustMarshallJSON(strings.TrimSpace(string(dashboard))), `"`)},
+	} {
+		for _, part := range parts {
+			if text := wfv1.MustMarshallJSON(got[name]); !strings.Contains(text, part) {
+				t.Errorf("want %.200s in %s", part, text)
+			}
+		}
+	}
+	if rendered, err := render(t, "--set=podDisruptionBudget.enabled=false"); err != nil || objects(t, rendered)["PodDisruptionBudget/pvc-tether"] != nil {
+		t.Errorf("the budget cannot be switched off (%v)", err)
+	}
+}
+
+// After "helm upgrade --reuse-values", a release of an older chart lacks these.
+func TestNewerValuesAreAbsent_TheDefaultsHold(t *testing.T) {
+	want, _ := render(t)
+	got, err := render(t, "--set=image.digest=null,commonLabels=null,podLabels=null,serviceAccount=null,webhook=null",
+		"--set=podSecurityContext=null,securityContext=null,podDisruptionBudget=null,grafanaDashboard=null")
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

@@ -22,7 +22,7 @@ func TestDoctor_FindsEachFaultAndItsFixWorks(t *testing.T) {
 	harness.Create(tn, unplaced)
 	harness.Create(tn, wf)
 	report := harness.Kubectl(t, c, "tether", "doctor")
-	wantContains(t, report, "2 of 2 replicas ready", "answered a dry run", "no TTL will delete 1 Workflow", "a token that names no pod", "pipeline-runner lacks the finalizer rule")
+	wantContains(t, unwrapped(report), "2 of 2 replicas ready", "answered a dry run", "no TTL will delete 1 Workflow", "a token that names no pod", "pipeline-runner lacks the finalizer rule")
 	tn.Delete(unplaced)
 	if claims := harness.Kubectl(t, c, "get", "pvc", "-A", "-o", "name"); claims != "" {
 		t.Errorf("the canary was stored: %s", claims)

@@ -32,7 +32,7 @@ func TestClaimsAreBound_SizeCostAndReclaimFollowTheirVolumes(t *testing.T) {
 	wantContains(t, tn.Kubectl("tether", "status"), "DISK", "Retain")
 	wantContains(t, explained(tn, wf.Name+"-retained"), "the disk stays, and is billed")
 	out, _ := tether(tn, "", "doctor")
-	wantContains(t, out, "Retain classes stay, and are billed, after their claims go: retained")
+	wantContains(t, unwrapped(out), "Retain classes stay, and are billed, after their claims go: retained")
 
 	tn.Delete(wf)
 	tn.AwaitGone(volumes["standard"])

@@ -125,3 +125,12 @@ func (tn *Tenant) Claims() []corev1.PersistentVolumeClaim {
 	Must(tn.T, tn.Cluster.Client.List(tn.T.Context(), &list, client.InNamespace(tn.Name)))
 	return list.Items
 }
+
+// WantTethering checks that admission gives a new claim its owner, and that the controller can release it.
+func (tn *Tenant) WantTethering() {
+	tn.T.Helper()
+	wf, claim := tn.Run()
+	Must(tn.T, Check(claim, "tethered", wf))
+	tn.Annotate(claim, fixture.Policy, "keep")
+	tn.Await(claim.Name, "kept")
+}

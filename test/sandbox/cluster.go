@@ -147,7 +147,8 @@ func (c *Cluster) say(message string) {
 	}
 }
 
-func (c *Cluster) spawn(env []string, program string, args ...string) (*proc.Process, error) {
+// Spawn runs a program until the cluster stops, with its log in Dir.
+func (c *Cluster) Spawn(env []string, program string, args ...string) (*proc.Process, error) {
 	p, err := proc.Start(c.path(filepath.Base(program)+".log"), env, program, args...)
 	if err == nil {
 		c.processes = append(c.processes, p)

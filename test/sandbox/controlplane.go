@@ -54,7 +54,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err := errors.Join(etcdErr, peerErr, addressErr, c.writeCredentials(address)); err != nil {
 		return err
 	}
-	if _, err := c.spawn(nil, c.Tools.Etcd, "--data-dir="+c.path("etcd"), "--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn",
+	if _, err := c.Spawn(nil, c.Tools.Etcd, "--data-dir="+c.path("etcd"), "--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn",
 		"--listen-client-urls=http://"+etcd, "--advertise-client-urls=http://"+etcd, "--listen-peer-urls=http://"+peer); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) (err error) {
 	if c.apiServer != nil {
 		c.apiServer.Kill()
 	}
-	if c.apiServer, err = c.spawn(nil, c.Tools.APIServer, c.apiServerArgs...); err != nil {
+	if c.apiServer, err = c.Spawn(nil, c.Tools.APIServer, c.apiServerArgs...); err != nil {
 		return err
 	}
 	return untilUp(ctx, c.apiServer, func() error {
@@ -124,7 +124,7 @@ func (c *Cluster) writeCredentials(address string) error {
 // startControllerManager comes after the CRDs, or the garbage collector takes 30 s to notice them.
 func (c *Cluster) startControllerManager(ctx context.Context) error {
 	c.say("Starting kube-controller-manager")
-	manager, err := c.spawn(nil, c.Tools.ControllerManager, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+	manager, err := c.Spawn(nil, c.Tools.ControllerManager, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--service-account-private-key-file="+c.path("accounts.key"), "--root-ca-file="+c.path("api.crt"))
 	if err != nil {

@@ -17,7 +17,10 @@ spec:
         resources: [mutatingwebhookconfigurations]
   matchConditions:
     - name: is-pvc-tether
-      expression: request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether' ||
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*pvc-tether') &&
+        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()
   variables:
     - name: hooks
       expression: dyn(object.webhooks)

@@ -26,3 +26,19 @@ metadata:
 spec:
   {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if (.Values.grafanaDashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: pvc-tether-dashboard
+  namespace: {{ default .Release.Namespace .Values.grafanaDashboard.namespace | quote }}
+  labels:
+    {{- merge (include "pvc-tether.labels" . | fromYaml) (default dict .Values.grafanaDashboard.labels) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+  {{- with .Values.grafanaDashboard.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+data:
+  pvc-tether.json: |
+    {{- .Files.Get "dashboard.json" | nindent 4 }}
+{{- end }}

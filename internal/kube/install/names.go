@@ -10,6 +10,12 @@ const (
 	CASecret = "pvc-tether-ca"
 	// ClaimsPolicy confines what our account may do to claims.
 	ClaimsPolicy = "pvc-tether-claims"
+	// BundlePolicy confines what it may do to the webhook configuration, under self-managed certificates.
+	BundlePolicy = "pvc-tether-ca-bundle"
+	// AccountPattern is how both policies find that account once an overlay has moved or renamed it.
+	AccountPattern = "^system:serviceaccount:[^:]+:.*pvc-tether"
+	// Selector finds our objects by their label.
+	Selector = "app.kubernetes.io/name=" + Name
 	// CollectedEvent is the reason of the Event that a deleted claim leaves behind.
 	CollectedEvent = "Collected"
 	// FinalizerRole is the ClusterRole that lets pipeline accounts set blockOwnerDeletion.

@@ -24,6 +24,8 @@ type Client struct {
 	Consumers []live.Source
 	Pods      live.Source
 	Progress  *display.Progress
+	// As connects as another user, by impersonation.
+	As func(user string) (kubernetes.Interface, error)
 }
 
 // Each visits every item of a list. O is the type of L's items.

@@ -50,6 +50,7 @@ func Check(ctx context.Context, c client.Client, namespace string) []Finding {
 	}{
 		{"cluster", d.checkCluster},
 		{"install", d.checkInstall},
+		{"confinement", d.checkConfinement},
 		{"certificate", d.checkCertificate},
 		{"namespaces", d.checkNamespaces},
 		{"canary", d.checkCanary},

@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -29,10 +31,24 @@ const reinstall = "install it: make deploy IMAGE=<image>, or the Helm chart"
 type installation struct {
 	config *admissionregistrationv1.MutatingWebhookConfiguration
 	home   string
+	// account is the user name that the server runs as, or empty if its Deployment was not found.
+	account string
+}
+
+// named is what one of our objects is called, with any prefix or suffix that kustomize has added.
+func (i installation) named(name string) string {
+	if i.config == nil {
+		return name
+	}
+	return strings.Replace(i.config.Name, install.Name, name, 1)
+}
+
+func (i installation) usesCertManager() bool {
+	return metav1.HasAnnotation(i.config.ObjectMeta, "cert-manager.io/inject-ca-from")
 }
 
 func (d *checker) readLogs() string {
-	return fmt.Sprintf("kubectl logs -n %s deployment/%s", d.home, install.Name)
+	return fmt.Sprintf("kubectl logs -n %s deployment/%s", d.home, d.named(install.Name))
 }
 
 func (d *checker) checkCluster(ctx context.Context) error {
@@ -53,8 +69,7 @@ func (d *checker) checkCluster(ctx context.Context) error {
 }
 
 func (d *checker) checkInstall(ctx context.Context) error {
-	admission := d.Kube.AdmissionregistrationV1()
-	config, err := admission.MutatingWebhookConfigurations().Get(ctx, install.Name, metav1.GetOptions{})
+	config, err := d.findConfiguration(ctx)
 	if apierrors.IsNotFound(err) || err == nil && (len(config.Webhooks) == 0 || config.Webhooks[0].ClientConfig.Service == nil) {
 		d.fail(reinstall, "no MutatingWebhookConfiguration %s points to a Service", install.Name)
 		return nil
@@ -63,17 +78,15 @@ func (d *checker) checkInstall(ctx context.Context) error {
 	}
 	d.installation = installation{config: config, home: config.Webhooks[0].ClientConfig.Service.Namespace}
 
-	if _, err := admission.ValidatingAdmissionPolicyBindings().Get(ctx, install.ClaimsPolicy, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		d.fail(reinstall, "the policy %s is not bound, so nothing confines pvc-tether's account", install.ClaimsPolicy)
+	deployment, err := d.Kube.AppsV1().Deployments(d.home).Get(ctx, d.named(install.Name), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		d.fail(reinstall, "namespace %s has no Deployment %s", d.home, d.named(install.Name))
+		return nil
 	} else if err != nil {
-		return client.NamePermission(err, "get", "validatingadmissionpolicybindings")
-	}
-
-	switch deployment, err := d.Kube.AppsV1().Deployments(d.home).Get(ctx, install.Name, metav1.GetOptions{}); {
-	case apierrors.IsNotFound(err):
-		d.fail(reinstall, "namespace %s has no Deployment %s", d.home, install.Name)
-	case err != nil:
 		return client.NamePermission(err, "get", "deployments")
+	}
+	d.account = "system:serviceaccount:" + d.home + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
+	switch {
 	case *deployment.Spec.Replicas == 0:
 		d.fail(resume(deployment), "paused: new claims get no owner, and none is released")
 	case deployment.Status.ReadyReplicas == 0:
@@ -84,6 +97,30 @@ func (d *checker) checkInstall(ctx context.Context) error {
 		d.ok("%d of %d replicas ready in %s", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas, d.home)
 	}
 	return nil
+}
+
+// findConfiguration looks by label for one that kustomize has renamed.
+func (d *checker) findConfiguration(ctx context.Context) (*admissionregistrationv1.MutatingWebhookConfiguration, error) {
+	configs := d.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	config, err := configs.Get(ctx, install.Name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		return config, err
+	}
+	renamed, listErr := configs.List(ctx, metav1.ListOptions{LabelSelector: install.Selector})
+	if listErr != nil || len(renamed.Items) == 0 {
+		return nil, cmp.Or(listErr, err)
+	}
+	return &renamed.Items[0], nil
+}
+
+// excludes reports whether the webhooks leave a namespace out by its name.
+func (i installation) excludes(namespace string) bool {
+	if i.config == nil || i.config.Webhooks[0].NamespaceSelector == nil {
+		return namespace == metav1.NamespaceSystem
+	}
+	return slices.ContainsFunc(i.config.Webhooks[0].NamespaceSelector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+		return r.Key == corev1.LabelMetadataName && r.Operator == metav1.LabelSelectorOpNotIn && slices.Contains(r.Values, namespace)
+	})
 }
 
 // resume goes through Helm where Helm installed it, since scaling with kubectl makes later upgrades conflict.
@@ -100,7 +137,7 @@ func (d *checker) checkCertificate(ctx context.Context) error {
 	}
 	fix := "a running replica repairs this within seconds; if it lasts, see " + d.readLogs()
 	var ca []byte
-	if metav1.HasAnnotation(d.config.ObjectMeta, "cert-manager.io/inject-ca-from") {
+	if d.usesCertManager() {
 		fix = fmt.Sprintf("check cert-manager's cainjector, and kubectl describe certificates -n %s", d.home)
 	} else if secret, err := d.Kube.CoreV1().Secrets(d.home).Get(ctx, install.CASecret, metav1.GetOptions{}); err == nil {
 		// Without the Secret, the canary still proves trust.

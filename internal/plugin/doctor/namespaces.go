@@ -44,7 +44,7 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 		}
 		switch mode := facts.Namespace(ns).Mode(); {
 		case mode == ownerref.ModeOff || ns.DeletionTimestamp != nil:
-		case ns.Name == metav1.NamespaceSystem || ns.Name == d.home:
+		case d.excludes(ns.Name):
 			d.warn(fmt.Sprintf("kubectl label namespace %s %s-", ns.Name, ownerref.ModeLabel), "%s is labelled, but is always excluded", ns.Name)
 		default:
 			d.optedIn = append(d.optedIn, ns.Name)

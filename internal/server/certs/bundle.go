@@ -87,7 +87,7 @@ func (m *SelfManaged) writeBundles(ctx context.Context, config *admissionregistr
 	if err != nil {
 		return fmt.Errorf("encode caBundle: %w", err)
 	}
-	if _, err := m.Webhooks.Patch(ctx, install.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: install.Name}); err != nil {
+	if _, err := m.Webhooks.Patch(ctx, config.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: install.Name}); err != nil {
 		return fmt.Errorf("publish the CA: %w", err)
 	}
 	m.Log.Info("updated caBundle")

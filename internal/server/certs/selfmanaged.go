@@ -17,8 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-
-	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 )
 
 const (
@@ -35,12 +33,14 @@ const (
 
 // Options configure SelfManaged.
 type Options struct {
-	Secrets      corev1client.SecretInterface
-	Webhooks     admissionclient.MutatingWebhookConfigurationInterface
-	Namespace    string
-	CAValidity   time.Duration
-	LeafValidity time.Duration
-	Log          *zap.Logger
+	Secrets  corev1client.SecretInterface
+	Webhooks admissionclient.MutatingWebhookConfigurationInterface
+	// Configuration names the one among Webhooks that is ours.
+	Configuration string
+	Namespace     string
+	CAValidity    time.Duration
+	LeafValidity  time.Duration
+	Log           *zap.Logger
 }
 
 // SelfManaged keeps a CA in a Secret, publishes it in caBundle and signs this replica's leaf in memory.
@@ -108,12 +108,12 @@ func (m *SelfManaged) sync(ctx context.Context) error {
 
 	// The configuration is read first. Read second, it could hold a CA newer
 	// than the one we got from the Secret, and we would remove it.
-	config, err := m.Webhooks.Get(ctx, install.Name, metav1.GetOptions{})
+	config, err := m.Webhooks.Get(ctx, m.Configuration, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		m.trusted.Store(false)
 	}
 	if err != nil {
-		return fmt.Errorf("read MutatingWebhookConfiguration %s: %w", install.Name, err)
+		return fmt.Errorf("read MutatingWebhookConfiguration %s: %w", m.Configuration, err)
 	}
 	ca, err := m.loadAuthority(ctx)
 	if err == nil {

@@ -30,7 +30,7 @@ func newPair(t *testing.T) *pair {
 	for range 2 {
 		m := NewSelfManaged(Options{
 			Secrets: p.client.CoreV1().Secrets("system"), Webhooks: p.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
-			Namespace: "system", CAValidity: 3 * time.Minute, LeafValidity: 30 * time.Second, Log: zap.NewNop(),
+			Configuration: "pvc-tether", Namespace: "system", CAValidity: 3 * time.Minute, LeafValidity: 30 * time.Second, Log: zap.NewNop(),
 		})
 		m.now = func() time.Time { return p.clock }
 		p.replicas = append(p.replicas, m)

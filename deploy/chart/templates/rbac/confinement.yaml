@@ -16,7 +16,9 @@ spec:
         resources: [persistentvolumeclaims]
   matchConditions:
     - name: is-pvc-tether
-      expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:pvc-tether'
+      # kustomize cannot rewrite an expression, so the second half finds the account after an overlay has moved or
+      # renamed it. The right that it asks for tells ours from a tenant's account of a similar name.
+      expression: {{ include "pvc-tether.isOurAccount" $ }}
   variables:
     - name: deleting
       expression: request.operation == 'DELETE'

@@ -5,6 +5,9 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "pvc-tether.labels" $ | nindent 4 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

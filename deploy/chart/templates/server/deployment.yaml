@@ -21,16 +21,17 @@ spec:
         app.kubernetes.io/name: pvc-tether
         # A sidecar would intercept the API server's TLS.
         sidecar.istio.io/inject: "false"
+        {{- with omit (merge (dict) (default dict .Values.podLabels) (default dict .Values.commonLabels)) "app.kubernetes.io/name" "sidecar.istio.io/inject" }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: pvc-tether
       # No runAsUser: the image's user is not root, and OpenShift assigns its own.
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+      {{- $pod := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{- mergeOverwrite $pod (default dict .Values.podSecurityContext) | toYaml | nindent 8 }}
       {{- range $key := list "hostNetwork" "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
@@ -45,7 +46,7 @@ spec:
       containers:
         - name: pvc-tether
           # "make deploy IMAGE=…" replaces this.
-          image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
+          image: {{ printf "%s:%s@%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) (default "" .Values.image.digest) | trimSuffix "@" | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --webhook-bind-address=:{{ .Values.ports.webhook }}
@@ -68,6 +69,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            # kustomize keeps this in step with a namePrefix.
+            - name: WEBHOOK_CONFIGURATION
+              value: pvc-tether
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:
@@ -101,8 +105,5 @@ spec:
             timeoutSeconds: 5
           # See docs/performance.md for larger clusters.
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          {{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{- mergeOverwrite $container (default dict .Values.securityContext) | toYaml | nindent 12 }}

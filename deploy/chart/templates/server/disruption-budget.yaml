@@ -1,3 +1,5 @@
+{{- $budget := merge (dict) (default dict .Values.podDisruptionBudget) }}
+{{- if dig "enabled" true $budget }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -6,9 +8,14 @@ metadata:
   labels:
     {{- include "pvc-tether.labels" $ | nindent 4 }}
 spec:
-  maxUnavailable: 1
+  {{- if hasKey $budget "minAvailable" }}
+  minAvailable: {{ $budget.minAvailable }}
+  {{- else }}
+  maxUnavailable: {{ dig "maxUnavailable" 1 $budget }}
+  {{- end }}
   # A broken install must not hold up a node drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: pvc-tether
+{{- end }}

@@ -5,9 +5,12 @@ metadata:
   name: pvc-tether
   labels:
     {{- include "pvc-tether.labels" $ | nindent 4 }}
+  {{- $annotations := merge (dict) (default dict (.Values.webhook).annotations) }}
   {{- if eq .Values.certificates.mode "cert-manager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/pvc-tether
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/pvc-tether" .Release.Namespace) }}
+  {{- end }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
   # The API server may refuse blockOwnerDeletion from a caller who cannot update

@@ -17,7 +17,7 @@ spec:
         resources: [mutatingwebhookconfigurations]
   matchConditions:
     - name: is-pvc-tether
-      expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:pvc-tether'
+      expression: {{ include "pvc-tether.isOurAccount" $ }}
   variables:
     - name: hooks
       expression: dyn(object.webhooks)
