@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || 
 IMAGE ?= pvc-tether:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
 KUBECTL ?= kubectl
-# deploy, or deploy/certs/cert-manager.
+# deploy, deploy/certs/cert-manager, or an overlay of your own.
 OVERLAY ?= deploy
 
 # One set of flags for every build, so that they share Go's build cache. The race detector needs cgo.
@@ -20,7 +20,7 @@ include test/tools/tools.mk
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
 
 .PHONY: build
 build: ## Build pvc-tether and kubectl-tether into bin/
@@ -91,13 +91,19 @@ test-compat: ## Run the end-to-end tests on the oldest and newest Kubernetes, an
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO3),off)
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO4),on)
 
-.PHONY: test-chart test-alerts test-examples
+.PHONY: test-chart test-alerts test-dashboard test-cert-manager test-examples
 test-chart: tools build $(HELM) ## Install, upgrade and uninstall the Helm chart on the sandbox
 	HELM='$(HELM)' $(GO_TEST) ./test/chart
 
 test-alerts: $(PROMTOOL) ## Check the alerts with promtool, from the PATH or from Debian
 	'$(PROMTOOL)' check rules deploy/chart/alerts.yaml
 	'$(PROMTOOL)' test rules test/alerts/alerts.test.yaml
+
+test-dashboard: tools build $(PROMETHEUS) ## Run the dashboard's queries on a Prometheus, from the PATH or from Debian
+	PROMETHEUS='$(PROMETHEUS)' $(GO_TEST) ./test/dashboard
+
+test-cert-manager: tools build $(CERT_MANAGER)/cert-manager ## Run the cert-manager variant against cert-manager's own controllers
+	CERT_MANAGER='$(CERT_MANAGER)' $(GO_TEST) ./test/certmanager
 
 test-examples: tools build $(KFP_PYTHON) ## Compile examples/kfp-v1 and explain's lines for KFP v1 with kfp 1.8.22 (needs micromamba)
 	'$(KFP_PYTHON)' examples/kfp-v1/pipeline.py bin/kfp-v1.yaml
@@ -148,26 +154,34 @@ render = manifests=$$($(1) kustomize '$(OVERLAY)') && printf '%s\n' "$$manifests
 deploy: ## Install IMAGE into kubectl's current context
 	@echo "==> Installing $(IMAGE) into context $$($(KUBECTL) config current-context)"
 	@$(call render,$(KUBECTL)) | $(KUBECTL) apply -f -
-	@$(KUBECTL) --namespace pvc-tether-system rollout status deployment/pvc-tether --timeout=3m
+	@namespace=$$($(KUBECTL) get deployments -A -l app.kubernetes.io/name=pvc-tether -o 'jsonpath={.items[0].metadata.namespace}') && \
+		$(KUBECTL) --namespace "$$namespace" rollout status deployment -l app.kubernetes.io/name=pvc-tether --timeout=3m
 
 undeploy: ## Uninstall from kubectl's current context; owner references stay
 	$(KUBECTL) delete --ignore-not-found -k '$(OVERLAY)'
 	@echo 'Tethered claims still go with their Workflows. To keep them all: kubectl tether keep --all -A'
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+# Where you will serve dist/, for the krew manifest.
+DOWNLOAD_URL ?= https://example.com/pvc-tether/$(VERSION)
+SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 .PHONY: dist
-dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the chart, install.yaml and checksums into dist/
+dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the chart, install.yaml, a krew manifest and checksums into dist/
 	@echo '$(VERSION)' | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || { echo 'VERSION must look like v1.2.3, not $(VERSION).' >&2; exit 1; }
 	rm -rf dist && mkdir dist
+	@sed -e '/^#/d' -e 's/VERSION/$(VERSION)/' -e '/^  platforms:/q' deploy/krew.yaml >dist/tether.yaml
 	@set -e; for platform in $(PLATFORMS); do \
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; stage=bin/dist-$$GOOS-$$GOARCH; \
 		echo "==> Building for $$platform (about 3 minutes the first time)"; \
 		rm -rf $$stage; $(BUILD) -o $$stage/ ./cmd/kubectl-tether; \
 		ln -s kubectl-tether $$stage/kubectl_complete-tether; cp LICENSE $$stage; \
 		if [ $$GOOS = linux ]; then $(BUILD) -o $$stage/pvc-tether ./cmd/webhook; fi; \
-		(cd $$stage && tar -czf - *) >dist/pvc-tether_$(VERSION)_$${GOOS}_$$GOARCH.tar.gz; \
+		archive=pvc-tether_$(VERSION)_$${GOOS}_$$GOARCH.tar.gz; \
+		(cd $$stage && tar -czf - *) >dist/$$archive; \
+		sed -e '1,/^  platforms:/d' -e "s/GOOS/$$GOOS/; s/GOARCH/$$GOARCH/; s/SHA256/$$($(SHA256) dist/$$archive | cut -c1-64)/" \
+			-e 's|URI|$(DOWNLOAD_URL:/=)/'"$$archive|" deploy/krew.yaml >>dist/tether.yaml; \
 	done
 	'$(HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination dist
 	@$(call render,'$(KUBE_BIN)/kubectl') >dist/install.yaml
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
+	cd dist && $(SHA256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .

@@ -9,6 +9,7 @@ KUBE_SOURCE_VERSION := $(call pinned,kube,k8s.io/kubernetes)
 ETCD_VERSION := $(call pinned,etcd,go.etcd.io/etcd/server/v3)
 ARGO3_VERSION := $(call pinned,argo,github.com/argoproj/argo-workflows/v3)
 ARGO4_VERSION := $(call pinned,argo4,github.com/argoproj/argo-workflows/v4)
+CERT_MANAGER_VERSION := $(call pinned,cert-manager,github.com/cert-manager/cert-manager)
 KUBE_CONDA_VERSION := 1.34.3
 KUBE_OLDEST_VERSION := 1.30.3
 HELM_VERSION := 4.2.0
@@ -23,7 +24,9 @@ ARGO3 := $(CACHE)/argo-$(ARGO3_VERSION)
 ARGO4 := $(CACHE)/argo-$(ARGO4_VERSION)
 HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
-PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/promtool/usr/bin/promtool)
+CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
+PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
+PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
 # What test/sandbox reads. Each is a directory, and each may be set from outside.
@@ -85,6 +88,11 @@ $(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yam
 	@cd '$(TOOLS)/$(ARGO_TOOL)' && go mod download $(ARGO_MODULE) && \
 		install -m 644 "$$(go list -m -f '{{.Dir}}' $(ARGO_MODULE))"/manifests/base/crds/minimal/argoproj.io_*.yaml '$(@D)'
 
+$(CERT_MANAGER)/cert-manager: $(TOOLS)/cert-manager/main.go
+	$(call from-source,cert-manager,.,up to 4 minutes,-ldflags '-s -w')
+	@cd '$(TOOLS)/cert-manager' && mkdir -p '$(@D)/crds' && \
+		install -m 644 "$$(go list -m -f '{{.Dir}}' github.com/cert-manager/cert-manager)"/deploy/crds/*.yaml '$(@D)/crds'
+
 # conda-or-go,PACKAGE,GO PACKAGE
 define conda-or-go
 	$(if $(MICROMAMBA),$(call conda,$(dir $(@D)),$(1)),@echo '==> Building $(@F) from Go modules (once; up to 5 minutes)'; GOBIN='$(@D)' go install $(2))
@@ -97,10 +105,10 @@ $(LINT):
 	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
 
 # Unpacked, since installing the package would start a Prometheus server. conda-forge's lacks promtool.
-$(CACHE)/promtool/usr/bin/promtool:
-	@command -v apt-get >/dev/null || { echo 'This target needs promtool on the PATH.' >&2; exit 1; }
-	@echo "==> Unpacking promtool from Debian's prometheus package (once; seconds)"
-	@mkdir -p '$(CACHE)/promtool' && cd '$(CACHE)/promtool' && apt-get -qq download prometheus && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
+$(CACHE)/prometheus/usr/bin/promtool $(CACHE)/prometheus/usr/bin/prometheus:
+	@command -v apt-get >/dev/null || { echo 'This target needs $(@F) on the PATH.' >&2; exit 1; }
+	@echo "==> Unpacking Debian's prometheus package (once; seconds)"
+	@mkdir -p '$(CACHE)/prometheus' && cd '$(CACHE)/prometheus' && apt-get -qq download prometheus && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
 
 $(KFP_PYTHON):
 	$(call conda,$(dir $(@D)),kfp=$(KFP_VERSION) python=3.10)
