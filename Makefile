@@ -175,7 +175,7 @@ dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the char
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; stage=bin/dist-$$GOOS-$$GOARCH; \
 		echo "==> Building for $$platform (about 3 minutes the first time)"; \
 		rm -rf $$stage; $(BUILD) -o $$stage/ ./cmd/kubectl-tether; \
-		ln -s kubectl-tether $$stage/kubectl_complete-tether; cp LICENSE $$stage; \
+		cp deploy/kubectl_complete-tether LICENSE $$stage; \
 		if [ $$GOOS = linux ]; then $(BUILD) -o $$stage/pvc-tether ./cmd/webhook; fi; \
 		archive=pvc-tether_$(VERSION)_$${GOOS}_$$GOARCH.tar.gz; \
 		(cd $$stage && tar -czf - *) >dist/$$archive; \
@@ -185,3 +185,11 @@ dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the char
 	'$(HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination dist
 	@$(call render,'$(KUBE_BIN)/kubectl') >dist/install.yaml
 	cd dist && $(SHA256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
+
+.PHONY: test-krew
+test-krew: export KREW_ROOT := $(CURDIR)/bin/krew
+test-krew: $(KREW) ## Build a release for this machine, and install its plugin with krew into bin/
+	$(MAKE) dist PLATFORMS="$$(go env GOOS)/$$(go env GOARCH)"
+	rm -rf '$(KREW_ROOT)'
+	KREW_NO_UPGRADE_CHECK=1 '$(KREW)' install --manifest dist/tether.yaml --archive dist/pvc-tether_*.tar.gz </dev/null
+	export PATH='$(KREW_ROOT)/bin:$(KUBE_BIN)':"$$PATH"; kubectl tether version | grep -F '$(VERSION)' && deploy/kubectl_complete-tether exp | grep ^expire

@@ -14,6 +14,7 @@ KUBE_CONDA_VERSION := 1.34.3
 KUBE_OLDEST_VERSION := 1.30.3
 HELM_VERSION := 4.2.0
 LINT_VERSION := 2.12.2
+KREW_VERSION := 0.4.3
 KFP_VERSION := 1.8.22
 
 MICROMAMBA ?= $(shell command -v micromamba)
@@ -25,6 +26,7 @@ ARGO4 := $(CACHE)/argo-$(ARGO4_VERSION)
 HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
+KREW := $(CACHE)/krew-$(KREW_VERSION)/krew
 PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
 PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
@@ -103,6 +105,9 @@ $(HELM):
 
 $(LINT):
 	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
+
+$(KREW):
+	GOBIN='$(@D)' go install sigs.k8s.io/krew/cmd/krew@v$(KREW_VERSION)
 
 # Unpacked, since installing the package would start a Prometheus server. conda-forge's lacks promtool.
 $(CACHE)/prometheus/usr/bin/promtool $(CACHE)/prometheus/usr/bin/prometheus:
