@@ -58,7 +58,7 @@ func TestKeepOne(t *testing.T) {
 
 func TestPrices(t *testing.T) {
 	for value, want := range map[string]string{
-		"0.10": "map[*:0.1] <nil>", " Fast = 0.2 , 0.1": "map[*:0.1 fast:0.2] <nil>", "1,fast=2": "map[*:1 fast:2] <nil>",
+		"0.10": "map[*:0.1] <nil>", " Fast = 0.2 , 0.1 ": "map[*:0.1 fast:0.2] <nil>", "1,fast=2": "map[*:1 fast:2] <nil>",
 		"0,10": "with a point", "fast=0,17": "with a point", "": "not a price", "fast=": "not a price", "NaN": "not a price", "$0.10": "not a price",
 	} {
 		p := prices{}
@@ -72,7 +72,7 @@ func TestPrices(t *testing.T) {
 func TestTextCell(t *testing.T) {
 	for text, want := range map[string]string{
 		"train-x7k2p": "train-x7k2p", "0b7a3c52-data": "0b7a3c52-data", "marketing": "marketing", "": "",
-		"=1+1": "'=1+1", " @x": "' @x", "-2": "'-2", "a;+1": "a;'+1", "\t=1": `"\t=1"`,
+		"=1+1": "'=1+1", "  @x": "'  @x", "-2": "'-2", "a;+1": "a;'+1", "\t=1": `"\t=1"`,
 		"1e5": "'1e5", "2026-01-02": "'2026-01-02", "march-1": "'march-1", "true": "'true",
 	} {
 		if got := textCell(text); got != want {

@@ -49,6 +49,11 @@ func TestExpire(t *testing.T) {
 			deadline := change.Expires
 			u.Claim.Reason, u.Claim.Owners, u.Claim.Undated = Expiring, []metav1.OwnerReference{Hold(u.Namespace.Identity)}, false
 			u.Claim.Terms, u.Claim.Expires = change.Terms, deadline
+			late := u
+			late.Now = deadline.Add(-time.Hour)
+			if warned := Review(late); !warned.Expires.Equal(late.Now.Add(14 * day)) {
+				t.Errorf("a controller that comes back an hour before the deadline does %+v", warned)
+			}
 			announced := Review(u)
 			u.Claim.Terms = announced.Terms
 			if waiting := Review(u); !announced.Expires.Equal(deadline) || waiting.Needed() || !waiting.Revisit.Equal(deadline) {

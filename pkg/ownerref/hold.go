@@ -110,6 +110,10 @@ func (u Usage) countDown(terms Terms) Change {
 	// Expire sets a deadline and leaves the start to be recorded here, so that the controller warns the claim's users.
 	case terms.In != "" && terms.Since == 0:
 		terms.Since, terms.Seconds = u.Now.Unix()+1, int64(length.Seconds())
+		// If no server ran until now, they still get the whole time to object.
+		if notice, _ := ParseDuration(terms.In); u.Now.Add(notice).Sub(claim.Expires) > time.Minute {
+			return Change{Terms: &terms, Expires: u.Now.Add(notice)}
+		}
 		return Change{Terms: &terms, Expires: claim.Expires}
 	// Raising the setting moves the deadline back. Lowering it never brings one forward.
 	case int64(length.Seconds()) > terms.Seconds && time.Unix(terms.Since, 0).Add(length).After(claim.Expires):

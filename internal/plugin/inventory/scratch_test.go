@@ -41,7 +41,7 @@ func TestSignOfScratch(t *testing.T) {
 			s := scene.New()
 			s.Step, s.Claim.Name, s.Workflow.Name = nil, row.claim, cmp.Or(row.run, "unrelated")
 			s.Workflow.Spec.Templates = []wfv1.Template{fixture.VolumeTemplate(cmp.Or(row.template, "unrelated"))}
-			for _, name := range strings.Fields(row.others) {
+			for name := range strings.FieldsSeq(row.others) {
 				other := fixture.Claim(name)
 				other.Namespace = "team"
 				s.More = append(s.More, other)
