@@ -35,7 +35,7 @@ type expirer struct {
 func (a *app) expireCommand() *cobra.Command {
 	e := &expirer{olderThan: period{"7d", 7 * 24 * time.Hour}}
 	e.proposal = proposal{
-		app: a, verb: "expire", participle: "expired", headings: []string{"AGE", "STATE", "DELETED"}, optional: []string{"STATE", "AGE"},
+		app: a, verb: "expire", participle: "expired", headings: []string{"AGE", "WHY", "DELETED"}, optional: []string{"AGE", "WHY"},
 		consequence: expiryConsequence, sweeps: e.isCandidate, plan: e.planAll,
 	}
 	cmd := &cobra.Command{
@@ -77,7 +77,7 @@ func (e *expirer) validate(args []string, given func(flag string) bool) error {
 	if !given("in") {
 		return errors.New("say how long their users get to object, as in --in 14d")
 	}
-	e.none = fmt.Sprintf("No likely-leaked claim matches and is older than %s (--older-than).", e.olderThan.text)
+	e.none = fmt.Sprintf("No likely-leaked claim matches and is older than %s (--older-than). Give other claims by name.", e.olderThan.text)
 	if given("reason") {
 		e.none = strings.Replace(e.none, string(claimstate.LikelyLeaked), string(claimstate.Released), 1)
 	}
@@ -98,17 +98,24 @@ func (e *expirer) planAll(ctx context.Context, c client.Client, items []*invento
 		return nil, err
 	}
 	var steps []step
+	var retained []string
 	for _, it := range items {
 		plan := expire.Make(it, memos, e.in.text, time.Now())
+		if it.Retain && plan.Refusal == "" {
+			retained = append(retained, e.nameOf(it.Claim.Namespace, it.Claim.Name))
+		}
 		deadline := display.Time(plan.Expires)
 		steps = append(steps, step{
-			claim: &it.Claim, refusal: plan.Refusal, cells: []string{duration.HumanDuration(time.Since(it.Claim.Created)), string(it.State), deadline},
+			claim: &it.Claim, refusal: plan.Refusal, cells: []string{duration.HumanDuration(time.Since(it.Claim.Created)), it.Grounds(), deadline},
 			run: func() (string, error) {
 				return "expires at " + deadline, patchAsPlanned(ctx, c, it.Claim, func(claim ownerref.Claim) claimpatch.Patch {
 					return claimpatch.For(claim, it.Namespace.Identity, plan.Change)
 				})
 			},
 		})
+	}
+	if len(retained) > 0 {
+		e.consequence += "\n\nThese have a Retain disk, which will stay and still be billed: " + display.Some(retained) + "."
 	}
 	return steps, nil
 }

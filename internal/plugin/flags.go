@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -29,6 +30,14 @@ func (p *period) Set(value string) (err error) {
 	}
 	p.text = strings.ToLower(strings.TrimSpace(value))
 	return nil
+}
+
+// spoken spells out minutes, which someone may have meant as months.
+func (p *period) spoken() string {
+	if p.length > 0 && strings.HasSuffix(p.text, "m") {
+		return display.Count(int(p.length.Minutes()), "minute")
+	}
+	return p.text
 }
 
 // hasPassedSince is always true for no time at all, even if the API server's clock is ahead of ours.

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +17,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -40,10 +37,9 @@ func (a *app) keepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keep CLAIM... | --run NAME | --all",
 		Short: "Stop claims from being deleted with their runs, for good or for a time",
-		Long: `Annotate claims with pvc-tether/policy=keep and remove the Workflows and the hold
-that own them. With --for, let a claim outlive its run by that long instead; if the
-run is gone already, the time counts from now. Each claim takes one patch, which works
-while the server is down or uninstalled.`,
+		Long: `Mark claims pvc-tether/policy=keep, untie them from their runs and cancel any deadline.
+With --for, let a claim outlive its run by that long instead; if the run is gone
+already, the time counts from now. It works while the server is down or uninstalled.`,
 		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch
   kubectl tether keep -n team-a --run train-x7k2p --for 7d
   kubectl tether keep --all -A    # back out: untether every claim in the cluster`,
@@ -79,60 +75,15 @@ func (k *keeper) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	chosen, err := k.choose(ctx, c, namespace)
+	if err != nil {
+		return err
+	}
 	var jobs []job
-	var skipped []string
-	add := func(namespace, name string) {
-		key := types.NamespacedName{Namespace: namespace, Name: name}
+	for _, key := range chosen {
 		jobs = append(jobs, job{key, func() (string, error) { return k.keepOne(ctx, c, key) }})
 	}
-	for _, name := range k.names {
-		add(namespace, name)
-	}
-	if len(k.names) == 0 {
-		err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
-			switch claim := facts.Claim(pvc); {
-			case !k.matches(pvc.Labels) || !k.isOfRun(claim):
-			case wasTethered(claim) && !claim.Terminating:
-				add(pvc.Namespace, pvc.Name)
-			case !k.selector.Empty() || k.workflow != "":
-				skipped = append(skipped, fmt.Sprintf("%s (%s)", k.nameOf(pvc.Namespace, pvc.Name), claimstate.Of(claim, ownerref.Namespace{})))
-			}
-		})
-		c.Progress.Clear()
-		if err != nil {
-			return err
-		}
-	}
-	if len(skipped) > 0 {
-		say(k.ErrOut, "%s", display.Wrap(fmt.Sprintf("Skipped %s, being neither tethered nor expiring: %s. To mark one keep, so that it is never adopted or expired, give its name.",
-			display.Count(len(skipped), "claim"), strings.Join(skipped, ", ")), ""))
-	}
-	if len(jobs) > 0 {
-		return k.runAll(c.Progress, jobs)
-	}
-	// A mistyped name must not read as "all is safe".
-	if k.workflow != "" {
-		return fmt.Errorf("found no tethered or expiring claim of a run named %q; kubectl tether status lists claims and their runs", k.workflow)
-	}
-	if !k.allNamespaces {
-		if _, err := c.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	say(k.ErrOut, "No tethered or expiring claim was selected, so nothing was changed.")
-	return nil
-}
-
-// wasTethered also finds a claim whose reason was lost or edited, so that backing out leaves no reference of ours behind.
-func wasTethered(claim ownerref.Claim) bool {
-	return slices.ContainsFunc(claim.Owners, func(ref metav1.OwnerReference) bool {
-		return claim.IsOurs(ref) || ref.UID == claim.Creator.UID && claim.Reason != ownerref.AlreadyOwned || ref.Kind == "Namespace" && claim.Terms != nil
-	})
-}
-
-func (k *keeper) isOfRun(claim ownerref.Claim) bool {
-	return k.workflow == "" || claim.Creator.Name == k.workflow ||
-		slices.ContainsFunc(claim.Tethers(), func(owner ownerref.Identity) bool { return owner.Name == k.workflow })
+	return k.runAll(c.Progress, jobs)
 }
 
 func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (outcome string, err error) {
@@ -145,7 +96,7 @@ func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.Namespa
 		}
 		claim := facts.Claim(pvc)
 		if claim.Terminating {
-			return errors.New("it is being deleted already, and that cannot be undone")
+			return errors.New("it is being deleted already, and that cannot be undone; see kubectl tether explain at once")
 		}
 		patch := claimpatch.Keep(claim)
 		if outcome = "kept"; k.period.text != "" {
@@ -153,15 +104,16 @@ func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.Namespa
 				return err
 			}
 		}
+		done := "annotated"
 		if patch.DryRun = k.dryRun; k.dryRun {
-			outcome += " (dry run)"
+			outcome, done = outcome+" (dry run)", done+" (dry run)"
 		}
 		if err := patch.Apply(ctx, c.Kube.CoreV1()); err != nil {
 			return patchError(err)
 		}
 		if left := patch.Owners(); len(left) > 0 && k.period.text == "" {
-			return fmt.Errorf("annotated, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
-				display.Text(left[0].Kind), display.Text(left[0].Name))
+			return fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
+				done, display.Text(left[0].Kind), display.Text(left[0].Name))
 		}
 		return nil
 	})
@@ -181,7 +133,7 @@ func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim
 		}
 		namespace = facts.Namespace(found[0]).Identity
 	}
-	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period.text+" after its run is deleted"
+	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period.spoken()+" after its run is deleted"
 	before, _ := change.Terms.Length(claim)
 	claim.Retention.For = k.period.text
 	settled, _ := change.Terms.Length(claim)

@@ -54,7 +54,7 @@ func (a *app) statusCommand() *cobra.Command {
 	s.output = addOutputFlag(cmd, "table", "wide", "json", "yaml", "csv", "name")
 	s.states = addChoicesFlag(cmd, "state", "only claims in these states:", claimstate.All())
 	s.reasons = addChoicesFlag(cmd, "reason", "only claims with these reasons:", append(ownerref.Reasons(ownerref.AtAdmission | ownerref.AtRelease | ownerref.AtCountdown)[1:], noReason))
-	s.sortBy = addChoiceFlag(cmd, "sort-by", "", "put the largest, oldest, dearest or soonest deleted first, by", "namespace", slices.Sorted(maps.Keys(orders))...)
+	s.sortBy = addChoiceFlag(cmd, "sort-by", "", "put the largest, oldest, costliest or soonest deleted first, by", "namespace", slices.Sorted(maps.Keys(orders))...)
 	cmd.Flags().Var(&s.olderThan, "older-than", "only claims older than this, such as 30d")
 	cmd.Flags().BoolVar(&s.noHeaders, "no-headers", false, "print only the claims: no headings and no totals")
 	cmd.Flags().Var(s.prices, "price-per-gib", "what one GiB costs a month, in any currency: PRICE, CLASS=PRICE, or several with commas between")

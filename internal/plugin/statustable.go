@@ -46,7 +46,9 @@ func deleted(it *inventory.Item) string {
 	switch left := time.Until(it.Expiry()); {
 	case it.State == claimstate.Terminating:
 		return "now"
-	case len(it.Claim.OtherOwners()) > 0:
+	case it.TemplatedBy != nil && !it.TemplatedBy.Finished:
+		return "at run's end"
+	case len(it.Claim.OtherOwners()) > 0, it.TemplatedBy != nil:
 		return "with owner"
 	case !it.Goes(), it.Claim.Held() && (!known || it.Claim.Undated), it.Claim.Reason == ownerref.Expiring && it.Claim.Expires.IsZero():
 		return "never"

@@ -99,7 +99,7 @@ func (s *server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress))
+	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress), zap.String("metrics", s.metricsAddress))
 
 	// The controller goes on to the end of the drain too, since the garbage collector does not stop for us.
 	untilDrained, endDrain := context.WithCancel(context.WithoutCancel(ctx))

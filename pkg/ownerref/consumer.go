@@ -58,9 +58,9 @@ func (u Usage) service() Change {
 }
 
 // Busy names an unfinished pod, Job or clone that uses the claim. It is empty if there is none.
-func (u Usage) Busy() string { return u.busy().By() }
-
-func (u Usage) busy() Change { return u.unfinished(func(types.UID) bool { return false }) }
+func (u Usage) Busy() string {
+	return u.unfinished(func(types.UID) bool { return false }).By()
+}
 
 // unfinished finds work on the claim that has yet to end, leaving out that of the runs which excused picks.
 func (u Usage) unfinished(excused func(run types.UID) bool) Change {

@@ -20,8 +20,6 @@ func Expire(u Usage, in string) Change {
 	switch saved := Review(u); {
 	case saved.Needed():
 		return saved
-	case u.busy().Needed():
-		return u.busy()
 	case err != nil, terms.Retention(u.Claim).Problem() != "":
 		return Change{Release: InvalidPolicy}
 	}

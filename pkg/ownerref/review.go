@@ -107,7 +107,8 @@ func Review(u Usage) Change {
 		return service
 	case len(newcomers) > 0 && len(tethers)+len(newcomers) > maxOwners:
 		return Change{Release: WidelyShared}
-	case outliver.Needed() && !held:
+	// A countdown waits for other work, but such work shows that whoever expired the claim was wrong to think it unused.
+	case outliver.Needed() && (!held || u.Claim.ExpiredByHand() && len(tethers) == 0):
 		return outliver
 	case slices.ContainsFunc(runs, u.keepsAfterFailure):
 		return Change{Release: FailedRun}

@@ -194,3 +194,26 @@ func TestOwnCodeMakesAClaimUnderKFPv1_AdviceLeadsToATetheredOne(t *testing.T) {
 	tn.Kubectl("tether", "adopt", database.Name, "--workflow", wf.Name, "--yes")
 	tn.Await(database.Name, "tethered", wf)
 }
+
+func TestArgoMadeTheClaimFromATemplate_ThePluginPromisesNoRescueButItsDisk(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf := fixture.Runnable("run-", wfv1.Template{Name: "wait", Suspend: &wfv1.SuspendTemplate{}})
+	wf.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{*fixture.Claim("work")}
+	name := harness.Create(tn, wf).Name + "-work"
+	tn.Kubectl("wait", "workflow/"+wf.Name, "--for=jsonpath={.status.persistentVolumeClaims[0].name}=work", "--timeout=2m")
+	tn.Kubectl("wait", "pvc/"+name, "--for=jsonpath={.status.phase}=Bound", "--timeout=2m")
+	claim := tn.Await(name, "", wf)
+	if advice := explained(tn, name); strings.Contains(advice, "ownerReferences") {
+		t.Errorf("removing its owners would not save it:\n%s", advice)
+	}
+	tn.Patch(claim, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/policy":"keep"}}}`)
+	wantContains(t, tn.Kubectl("tether", "status", name), "at run's end")
+
+	// This is also how docs/operations.md brings a disk back.
+	follow(tn, name, "To save its disk")
+	tn.Delete(claim)
+	tn.Kubectl("wait", "pv/"+claim.Spec.VolumeName, "--for=jsonpath={.status.phase}=Released", "--timeout=2m")
+	tn.Kubectl("patch", "pv", claim.Spec.VolumeName, "--type=merge", "-p", `{"spec":{"claimRef":{"name":"restored-keep","uid":null,"resourceVersion":null}}}`)
+	harness.Create(tn, fixture.Claim("restored-keep"))
+	tn.Kubectl("wait", "pvc/restored-keep", "--for=jsonpath={.spec.volumeName}="+claim.Spec.VolumeName, "--timeout=2m")
+}

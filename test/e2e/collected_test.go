@@ -70,7 +70,7 @@ func TestExplainGetsANameThatNoClaimHas_ItSuggestsNearOnesAndClaimsNoLoss(t *tes
 		wf.Name + "-scratch": "Runs with a similar name: " + wf.Name,
 		wf.Name:              "That is the name of a run. Its claims: " + claim.Name,
 		goneRun.Name:         "deleted lately: " + gone.Name,
-		"unheard-of":         "Nothing shows that it ever existed",
+		"unheard-of":         "There is no record of it",
 	} {
 		out := unwrapped(mustFail(tn, "", "explain", name, "--as=editor"))
 		if wantContains(t, out, want); strings.Contains(out, "has been deleted") {

@@ -26,8 +26,8 @@ func unwrapped(text string) string { return strings.Join(strings.Fields(text), "
 func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	tn := parallelTenant(t, "audit")
 	harness.Must(t, cluster.AddEditor(t.Context(), tn.Name, "editor"))
-	leaks := leak(tn, 5)
-	unwanted, kept, served, revisited, queued := leaks[0], leaks[1], leaks[2], leaks[3], leaks[4]
+	leaks := leak(tn, 6)
+	unwanted, kept, served, revisited, queued, mounted := leaks[0], leaks[1], leaks[2], leaks[3], leaks[4], leaks[5]
 	waiting := fixture.Workflow("queued-")
 	waiting.Spec.Volumes = fixture.Volumes(queued.Name)
 	harness.Create(tn, waiting)
@@ -50,7 +50,7 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	for _, answer := range []string{"", "no\n"} {
 		out, err := sweep(answer, "--older-than=0")
 		wantError(t, err, "exit status 1")
-		wantContains(t, out, unwanted.Name+" 1Gi", "4 claims, 4Gi in all", "a later run hangs", "nothing was changed")
+		wantContains(t, out, unwanted.Name+" 1Gi", "-*-", "5 claims, 5Gi in all", "a later run hangs", "nothing was changed")
 	}
 	_, err := sweep("", "--older-than=0", "--dry-run", "--yes")
 	harness.Must(t, err)
@@ -66,6 +66,8 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	tn.Await(kept.Name, "kept")
 	serve(tn, served.Name)
 	tn.Await(served.Name, "used-by-service")
+	harness.Create(tn, fixture.Pod(mounted.Name))
+	tn.Await(mounted.Name, "outlived-run")
 	visitor := harness.Create(tn, fixture.Workflow("visitor-"))
 	step := harness.Create(tn, fixture.StepPod(visitor, revisited.Name))
 	tn.AwaitHeld(revisited.Name, "tethered", visitor)
@@ -97,7 +99,7 @@ func TestExpireNamedClaims_EachRefusalSaysWhatToDo(t *testing.T) {
 	harness.Create(tn, queued)
 
 	out := unwrapped(mustFail(tn, "", "expire", "--in=3s", "--yes", tethered.Name, "shared", "model-keep", "served", "busy", "queued", "plain", wf.Name+"-other", "absent"))
-	wantContains(t, out, tethered.Name+": It is tethered already", "shared: shared-name: ", "A cache may name it", "model-keep: kept: ", "served: It is wanted by Deployment",
+	wantContains(t, out, tethered.Name+": It is tethered already", "shared: shared-name: ", "A cache may name it", "model-keep: kept: Its name ends in -keep", "served: It is wanted by Deployment",
 		"busy: It is wanted by Job "+job.Name, "queued: It is wanted by Workflow "+queued.Name, "-other: Its run still exists", `no claim "absent"`, "8 of 9 claims cannot be expired")
 	awaitEvent(tn, "plain", "Collected")
 

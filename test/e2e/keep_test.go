@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -64,4 +65,23 @@ func TestUserMayPatchButNotDelete_KeepNamesThePermission(t *testing.T) {
 	} else {
 		wantContains(t, tn.Kubectl("tether", "keep", claim.Name, "--as=patcher"), "kept")
 	}
+}
+
+func TestKeepLeavesClaimsAtRisk_ItSaysWhichAndHowToSaveThem(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, claim := tn.Run()
+	out, err := tether(tn, "", "keep", "--run", wf.Name)
+	harness.Must(t, err)
+	wantContains(t, out, claim.Name+" kept", "has not finished")
+	advice := regexp.MustCompile(`kubectl annotate .*`).FindString(out)
+	_, err = cluster.Run(t.Context(), "", "/bin/sh", "-c", advice)
+	harness.Must(t, err)
+	tn.Await(tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, wf.Name+"-model")), fixture.Claim(wf.Name+"-model")).Name, "kept")
+
+	harness.Create(tn, fixture.Claim("old-b5d6f-scratch"))
+	tn.Kubectl("tether", "expire", "old-b5d6f-scratch", "--in=14d", "--yes")
+	wantContains(t, unwrapped(mustFail(tn, "", "keep", "--run=old-b5d6f")), "give their names: old-b5d6f-scratch")
+	out, err = tether(tn, "", "keep", "-l", "team=vison")
+	harness.Must(t, err)
+	wantContains(t, out, "No claim has the labels team=vison")
 }

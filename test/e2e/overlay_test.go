@@ -36,7 +36,7 @@ func TestOverlayMovesAndRenamesTheInstall_ItWorksAndStaysConfined(t *testing.T) 
 		return err
 	}
 	wantError(t, deleteAs("storage-tools", "ops-pvc-tether-v1"), "may delete only")
-	wantContains(t, awaitDoctor(tn, "ops-pvc-tether-claims-v1 refused"), "ops-pvc-tether-ca-bundle-v1 refused", "2 of 2 replicas ready in storage-tools", "--clusterrole=ops-pvc-tether-workflow-finalizers-v1")
+	wantContains(t, awaitDoctor(tn, "ops-pvc-tether-claims-v1 refused"), "ops-pvc-tether-ca-bundle-v1 refused", "2 of 2 replicas ready in storage-tools", "rolebinding ops-pvc-tether-v1-", "--clusterrole=ops-pvc-tether-workflow-finalizers-v1")
 	tn.Kubectl("tether", "doctor")
 
 	// A tenant's account that happens to have our name is not ours.

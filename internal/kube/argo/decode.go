@@ -37,7 +37,7 @@ type PodSpecPatch struct {
 }
 
 type document interface {
-	Workflow | Template | TemplateHead | PodSpecPatch | map[string]Node | outline
+	Workflow | Template | TemplateHead | PodSpecPatch | map[string]Node | []Volume | outline
 }
 
 // ParseWorkflow reads a Workflow that is too dense to decode safely as one

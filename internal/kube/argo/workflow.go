@@ -47,9 +47,26 @@ type Status struct {
 	StoredTemplates map[string]*Template `json:"storedTemplates"`
 	// RawNodes is decoded only on demand, by Nodes, since it is large and seldom needed.
 	RawNodes json.RawMessage `json:"nodes"`
+	// RawClaims is decoded only on demand too, by TemplatedClaims.
+	RawClaims json.RawMessage `json:"persistentVolumeClaims"`
 	// Argo sets one of these in place of the nodes when they grow too large.
 	CompressedNodes string `json:"compressedNodes"`
 	OffloadVersion  string `json:"offloadNodeStatusVersion"`
+}
+
+// TemplatedClaims names what Argo has made from volumeClaimTemplates. It deletes them by name when the run ends, whoever owns them.
+func (w *Workflow) TemplatedClaims() []string {
+	volumes, err := Parse[[]Volume](w.Status.RawClaims)
+	if err != nil {
+		return nil
+	}
+	var names []string
+	for _, volume := range *volumes {
+		if volume.Claim != nil {
+			names = append(names, volume.Claim.Name)
+		}
+	}
+	return names
 }
 
 // Parameters are inputs, outputs or arguments.

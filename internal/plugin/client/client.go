@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -46,7 +47,11 @@ func Each[O metav1.Object, L runtime.Object](ctx context.Context, c Client, reso
 
 // EachClaim visits claims in the order of namespace and name.
 func (c Client) EachClaim(ctx context.Context, namespace string, visit func(*corev1.PersistentVolumeClaim)) error {
-	return Each(ctx, c, "persistentvolumeclaims", c.Kube.CoreV1().PersistentVolumeClaims(namespace).List, visit)
+	err := Each(ctx, c, "persistentvolumeclaims", c.Kube.CoreV1().PersistentVolumeClaims(namespace).List, visit)
+	if apierrors.IsForbidden(err) && (namespace == "" || namespace == metav1.NamespaceDefault) {
+		return fmt.Errorf("%w\nTo work in a namespace of your own, give -n NAMESPACE", err)
+	}
+	return err
 }
 
 // Namespaces gets a single namespace by name, since a tenant may not list them.

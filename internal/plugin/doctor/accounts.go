@@ -82,7 +82,7 @@ func (d *checker) checkFinalizers(ctx context.Context) error {
 		}
 		if !allowed {
 			lacking++
-			d.warn(fmt.Sprintf("kubectl create rolebinding pvc-tether-%[1]s -n %[2]s --clusterrole=%[3]s --serviceaccount=%[2]s:%[1]s", account.Name, account.Namespace, d.named(install.FinalizerRole)),
+			d.warn(fmt.Sprintf("kubectl create rolebinding %[4]s-%[1]s -n %[2]s --clusterrole=%[3]s --serviceaccount=%[2]s:%[1]s", account.Name, account.Namespace, d.named(install.FinalizerRole), d.named(install.Name)),
 				"%s lacks the finalizer rule: its claims are tethered, but without blockOwnerDeletion", account)
 		}
 	}

@@ -41,7 +41,7 @@ func (d *checker) checkConfinement(ctx context.Context) error {
 		case !tried:
 			d.ok("%s names the server's account; there is no claim to try it on", policy)
 		case err == nil:
-			d.fail(reconfine, "%s is not confined: the policy %s let a forbidden dry run through", d.account, policy)
+			d.fail("a new policy takes some seconds to act, so try again; if this lasts, "+reconfine, "%s is not confined: the policy %s let a forbidden dry run through", d.account, policy)
 		case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+policy+"'"):
 			d.ok("%s refused a forbidden dry run by the server's account", policy)
 		default:

@@ -34,6 +34,8 @@ func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	usage.Now = now
 	change := ownerref.Expire(usage, in)
 	switch memo := memos[it.Claim.Name]; {
+	case it.Claim.OwnPolicy() != it.Claim.Policy:
+		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. If it is no longer needed, see kubectl tether explain for how to delete it."}
 	case change.Release != "":
 		return Plan{Refusal: refusal(change)}
 	case it.State == claimstate.Kept:

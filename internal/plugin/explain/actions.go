@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
@@ -25,8 +27,9 @@ func actions(it *inventory.Item) []Action {
 	actions := []Action{}
 	switch it.State {
 	case claimstate.Terminating:
+		actions = append(actions, retainDisk(it)...)
 		if holders := deleteFinishedPods(it); holders != nil {
-			actions = append(actions, Action{"To let it go, delete the finished pods", holders})
+			actions = append(actions, Action{"To let it go, with all its data, delete the finished pods", holders})
 		}
 		return actions
 	case claimstate.Tethered, claimstate.Expiring:
@@ -66,20 +69,17 @@ func actions(it *inventory.Item) []Action {
 	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
 		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
-	// Do not offer to delete what is wanted.
-	if it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
+	// Do not offer to delete what is wanted, or would go with a run that still exists.
+	if it.State == claimstate.WouldBeTethered || it.State == claimstate.Missed || it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
 		return actions
 	}
 	expiry := command("To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
 	if mayBeCached(it) {
 		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
 	}
-	switch {
 	// A guess is no ground for deleting at once.
-	case it.State == claimstate.LikelyLeaked:
+	if it.State == claimstate.LikelyLeaked || expire.Make(it, nil, "14d", time.Now()).Refusal == "" {
 		return append(actions, expiry)
-	case expire.Make(it, nil, "14d", time.Now()).Refusal == "":
-		actions = append(actions, expiry)
 	}
 	deletion := command("To delete it now, with all its data", "delete pvc")
 	if mayBeCached(it) {
@@ -87,6 +87,16 @@ func actions(it *inventory.Item) []Action {
 	}
 	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
 	return append(actions, deletion)
+}
+
+// retainDisk is the last rescue for a claim whose deletion cannot be stopped.
+func retainDisk(it *inventory.Item) []Action {
+	if it.Retain || len(validation.IsDNS1123Subdomain(it.Claim.Volume)) > 0 {
+		return nil
+	}
+	return []Action{{"To save its disk, an administrator runs this before it goes", []string{
+		fmt.Sprintf(`kubectl patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`, it.Claim.Volume),
+	}}}
 }
 
 // mayBeCached is false only where it is known that no cache holds the claim's name. Admission stops at the

@@ -35,7 +35,13 @@ type Action struct {
 
 // Claim explains one claim.
 func Claim(it *inventory.Item, now time.Time) Explanation {
-	e := Explanation{Why: why(it), When: when(it, now), Pods: []Pod{}, Notes: notes(it), Actions: actions(it)}
+	var e Explanation
+	if it.TemplatedBy != nil {
+		e = templated(it)
+	} else {
+		e = Explanation{Why: why(it), When: when(it, now), Actions: actions(it)}
+	}
+	e.Pods, e.Notes = []Pod{}, notes(it)
 	for _, pod := range it.Pods {
 		e.Pods = append(e.Pods, Pod{Name: pod.Name, Finished: pod.Finished})
 	}
@@ -53,8 +59,8 @@ func notes(it *inventory.Item) []string {
 		notes = append(notes, "On the claim: "+mistake)
 	}
 	notes = append(append(notes, marks(it)...), excesses(it)...)
-	if it.KeptInVain() {
-		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference and volumeClaimTemplates.")
+	if it.KeptInVain() && it.TemplatedBy == nil {
+		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference.")
 	}
 	for _, consumer := range it.Consumers[:min(len(it.Consumers), 5)] {
 		notes = append(notes, consumer.String()+" names it.")

@@ -55,7 +55,7 @@ func Missing(ctx context.Context, c client.Client, namespace, name string, relea
 	case err != nil:
 		return a, err
 	case len(a.Notes) == 0:
-		a.Notes = append(a.Notes, "Nothing shows that it ever existed here, so check the name and the namespace. A deleted claim leaves an Event, but Kubernetes keeps those for only an hour by default; after that, ask an administrator to search pvc-tether's log.")
+		a.Notes = append(a.Notes, "There is no record of it, so check the name and the namespace. Only a tethered or expiring claim leaves one when it is deleted, and for just an hour by default; after that, ask an administrator to search pvc-tether's log.")
 	}
 
 	claims, runs := nearNames{wanted: name}, nearNames{wanted: name}

@@ -13,9 +13,13 @@ func why(it *inventory.Item) string {
 	case claimstate.Terminating:
 		return "It has been deleted, and that cannot be undone. Copy out what you need while a running pod still has it."
 	case claimstate.Tethered:
+		if it.Claim.ExpiredByHand() {
+			return "Someone gave it a deadline with kubectl tether expire, but then a run used it. Its countdown starts again after that run."
+		}
 		return ownerref.Tethered.Describe().Sentence
 	case claimstate.Owned:
-		if it.Claim.Released() || it.Claim.Reason == ownerref.Kept {
+		// A run's own reference, from setOwnerReference, was there before any of ours could be.
+		if (it.Claim.Released() || it.Claim.Reason == ownerref.Kept) && it.Claim.Owners[0].UID != it.Claim.Creator.UID {
 			return fmt.Sprintf("%s So pvc-tether untied it from its run. That left %s, an owner which pvc-tether did not add, and which may go sooner than the run.", it.Reason.Describe().Sentence, ownerName(it.Claim.Owners[0]))
 		}
 		return ownerName(it.Claim.Owners[0]) + " owns it. pvc-tether did not set that, and leaves it alone."
@@ -33,7 +37,7 @@ func why(it *inventory.Item) string {
 		if it.Reason == ownerref.Tethered {
 			return "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan."
 		}
-		return it.Reason.Describe().Sentence + " So pvc-tether untied it from its run."
+		return it.Reason.Describe().Sentence + " So pvc-tether will not delete it."
 	case claimstate.Service:
 		return "A long-running service uses it (" + it.Service() + "), so it has no run as its owner."
 	case claimstate.LikelyLeaked:

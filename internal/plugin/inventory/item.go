@@ -32,6 +32,8 @@ type Item struct {
 	Run *Run
 	// Namesake is a run whose name the claim holds. It may be a retry that has yet to mount the claim.
 	Namesake *Run
+	// TemplatedBy is the run that made it from volumeClaimTemplates, and at whose end Argo will delete it.
+	TemplatedBy *Run
 	// UnreadWorkloads are the kinds of service that the user may not list, any of which might want the claim.
 	UnreadWorkloads []string
 	// Retain is set when the disk will outlive the claim.
@@ -92,6 +94,9 @@ func (inv *Inventory) complete(it *Item) {
 		it.Run = cmp.Or(it.Run, it.Namesake)
 	}
 
+	if !it.Claim.Terminating {
+		it.TemplatedBy = s.templated[name]
+	}
 	it.Retain = inv.retainClasses[it.StorageClass]
 	if retain, exists := inv.retainVolumes[it.Claim.Volume]; exists {
 		it.Retain = retain

@@ -44,6 +44,8 @@ type surroundings struct {
 	// mentions are the runs that name a claim, by that name.
 	mentions  map[string][]*Run
 	consumers map[string][]ownerref.Consumer
+	// templated are the runs whose volumeClaimTemplates made a claim, by its name.
+	templated map[string]*Run
 	// patterns are those of the names that pipelines use here.
 	patterns patterns
 	// wantsEvidence is set when some claim here has no owner.
@@ -59,7 +61,7 @@ func Load(ctx context.Context, c client.Client, namespace string, names ...strin
 		if inv.namespaces[pvc.Namespace] == nil {
 			inv.namespaces[pvc.Namespace] = &surroundings{
 				mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{},
-				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}, patterns: newPatterns(),
+				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}, templated: map[string]*Run{}, patterns: newPatterns(),
 			}
 		}
 		around := inv.namespaces[pvc.Namespace]
@@ -130,6 +132,9 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
 		for _, name := range run.Mentions() {
 			s.mentions[name] = append(s.mentions[name], run)
+		}
+		for _, name := range wf.TemplatedClaims() {
+			s.templated[name] = run
 		}
 		if s.wantsEvidence {
 			s.steps = append(s.steps, facts.RecordedSteps(wf)...)

@@ -9,10 +9,12 @@ import (
 )
 
 var (
-	// These look generated, having no vowels, but are words: mssql, https, gpt2l, ftpdb.
-	wordPart = regexp.MustCompile(`sql|ttp|ftp|nfs|gpt|db$`)
+	// These look generated, having no vowels, but are words: mssql, https, gpt2l, ckpts, ftpdb.
+	wordPart = regexp.MustCompile(`sql|ttp|ftp|nfs|gpt|kpt|db$`)
 	// A CronWorkflow names its runs by the time, and a ScheduledWorkflow by a count and a hash.
 	scheduledPart = regexp.MustCompile(`^[0-9]{9,10}$`)
+	// People number their words, as in jsmt2.
+	numberedWord = regexp.MustCompile(`^[a-z]+[0-9]+$`)
 	// A StatefulSet's claims end in an ordinal, and outlive it by design.
 	ordinal = regexp.MustCompile(`-[0-9]{1,4}$`)
 )
@@ -23,8 +25,20 @@ const digits = "0123456789"
 // "train-*-data" and drawn is "x7k2p". If no part looks generated, drawn is empty.
 type pattern struct{ text, drawn string }
 
-// hasDigit tells a part such as x7k2p from one that a person may have typed, such as jsmth or ckpts.
-func (p pattern) hasDigit() bool { return strings.ContainsAny(p.drawn, digits) }
+// convincing is the weight, alone or from two claims together, that shows a pattern to be a pipeline's.
+const convincing = 2
+
+// weight is how unlikely it is that a person typed the drawn part: 0 for jsmth, 1 for jsmt2, and 2 for x7k2p.
+func (p pattern) weight() int {
+	switch {
+	case !strings.ContainsAny(p.drawn, digits):
+		return 0
+	case numberedWord.MatchString(p.drawn):
+		return 1
+	default:
+		return convincing
+	}
+}
 
 func patternOfRun(name string) pattern { return patternOf(name, 0) }
 
@@ -80,7 +94,7 @@ func (p patterns) addClaim(name string) {
 	for _, e := range p.claims[added.text] {
 		if e.drawn == added.drawn {
 			return
-		} else if e.hasDigit() == added.hasDigit() {
+		} else if e.weight() == added.weight() {
 			alike++
 		}
 	}
@@ -90,7 +104,7 @@ func (p patterns) addClaim(name string) {
 }
 
 func (p patterns) addRun(run *Run) {
-	if name := patternOfRun(run.Name); name.drawn != "" && (run.NameGenerated || name.hasDigit()) {
+	if name := patternOfRun(run.Name); name.drawn != "" && (run.NameGenerated || name.weight() == convincing) {
 		p.runs[name.text] = run.Name
 	}
 	for _, t := range run.Templates {
@@ -116,11 +130,11 @@ func (p patterns) support(claim pattern) string {
 		return "Workflow " + run + " names its claims that way"
 	}
 	others := p.claims[claim.text]
-	if i := slices.IndexFunc(others, func(e example) bool { return e.drawn != claim.drawn && (e.hasDigit() || claim.hasDigit()) }); i >= 0 {
+	if i := slices.IndexFunc(others, func(e example) bool { return e.drawn != claim.drawn && e.weight()+claim.weight() >= convincing }); i >= 0 {
 		return "claim " + others[i].name + " fits it too"
 	}
 	for i, c := range claim.text {
-		if run := p.runs[claim.text[:i+1]]; c == '*' && run != "" && claim.hasDigit() {
+		if run := p.runs[claim.text[:i+1]]; c == '*' && run != "" && claim.weight() > 0 {
 			return "Workflow " + run + " fits " + claim.text[:i+1]
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -45,4 +46,18 @@ func (it *Item) belongsToAnApp() bool {
 		}
 	}
 	return false
+}
+
+// Grounds is SignOfScratch in a word or two, or else the claim's state or the reason for its release.
+func (it *Item) Grounds() string {
+	switch {
+	case it.State == claimstate.Released:
+		return display.Text(string(it.Reason))
+	case it.State != claimstate.LikelyLeaked:
+		return string(it.State)
+	case it.Claim.Creator.Known():
+		return "its run is gone"
+	default:
+		return "fits " + patternOfClaim(it.Claim.Name).text
+	}
 }

@@ -11,6 +11,8 @@ import (
 func (it *Item) classify() (claimstate.State, ownerref.Reason) {
 	claim := it.Claim
 	switch plain := claimstate.Of(claim, it.Namespace); {
+	case it.TemplatedBy != nil:
+		return claimstate.Owned, claim.Reason
 	case plain == claimstate.Kept:
 		return claimstate.Kept, ownerref.Kept
 	case plain != claimstate.Unowned:
@@ -74,12 +76,12 @@ func (it *Item) Obstacle() string {
 	switch {
 	case it.Claim.Terminating:
 		return "It is being deleted."
-	case len(it.Claim.Owners) > 0:
+	case len(it.Claim.Owners) > 0, it.TemplatedBy != nil:
 		return "It has an owner already, and is deleted with that."
 	case it.NamespaceObject == nil:
 		return "You need permission to get its namespace."
 	case it.Namespace.Mode() != ownerref.ModeEnforce:
-		return fmt.Sprintf("Its namespace is not labelled %s=enforce. An administrator can run: kubectl label namespace %s %[1]s=enforce --overwrite", ownerref.ModeLabel, it.Claim.Namespace)
+		return fmt.Sprintf("Its namespace is not labelled %s=enforce. An administrator who also wants the claims of new runs deleted there can run: kubectl label namespace %s %[1]s=enforce --overwrite", ownerref.ModeLabel, it.Claim.Namespace)
 	case len(it.UnreadWorkloads) > 0:
 		return "A service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ") + "."
 	default:

@@ -137,7 +137,7 @@ func collectedMessage(claim ownerref.Claim, why cause, retained bool) string {
 	}
 	message := fmt.Sprintf("%s: %s It had %s, and belonged to %s.", why, causeSentences[why], resource.NewQuantity(claim.Bytes, resource.BinarySI), run)
 	if retained {
-		message += fmt.Sprintf(" Its disk stays, and is billed, as the Retain volume %+q.", claim.Volume)
+		message += fmt.Sprintf(" Its disk stays, and is billed, as the Retain volume %+q, which an administrator can attach to a new claim.", claim.Volume)
 	}
 	return message
 }
