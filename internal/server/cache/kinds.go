@@ -3,6 +3,7 @@ package cache
 import (
 	"fmt"
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,8 +26,10 @@ const maxOwnerBytes = 96 << 10
 func extractClaim(object metav1.Object) (*ownerref.Claim, string) {
 	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
 	size := 0
-	for _, ref := range claim.Owners {
+	share(&claim.Namespace, (*string)(&claim.Reason))
+	for i, ref := range claim.Owners {
 		size += 64 + ref.Size()
+		share(&claim.Owners[i].APIVersion, &claim.Owners[i].Kind)
 	}
 	if size <= maxOwnerBytes {
 		return &claim, claim.Excess
@@ -71,7 +74,18 @@ func extractPod(object metav1.Object) (*ownerref.Pod, string) {
 	if len(pod.Claims) == 0 && len(pod.Asks) == 0 && (pod.Step == nil || !pod.Step.Driver) {
 		return nil, ""
 	}
+	share(&pod.Workflow.Name, (*string)(&pod.Workflow.UID), &pod.Template)
+	for i := range pod.Claims {
+		share(&pod.Claims[i])
+	}
 	return &pod, pod.Excess
+}
+
+// share lets objects that arrive together, such as the pods of one run, hold one copy of a text.
+func share(texts ...*string) {
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
+	}
 }
 
 func podKeys(pod *ownerref.Pod) []indexKey {
