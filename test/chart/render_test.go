@@ -69,6 +69,7 @@ func TestValueIsMistyped_HelmNamesIt(t *testing.T) {
 		"certificates.mode=certmanager": "/certificates/mode", "ports.webhook=443": "/ports/webhook", "ports.webhook=8080": "must all differ",
 		"hostNetwork=yes": "/hostNetwork", "pipelineAccounts[0].name=runner": "namespace", "tolerations[0].efect=NoSchedule": "efect",
 		"image.digest=latest": "/image/digest", "securityContext.runAsUsr=1": "runAsUsr", "podDisruptionBudget.minAvailable=half": "minAvailable", "webhook.annotations.a=true": "want string",
+		"podSecurityContext.runAsUser=app": "want integer",
 	} {
 		if out, err := render(t, "--set="+value); err == nil || !strings.Contains(out, cause) {
 			t.Errorf("%s: want a refusal that names %q, got:\n%.300s", value, cause, out)

@@ -15,12 +15,13 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// actions put only names that the API server has validated into commands.
+// command, like every action, holds only names that the API server has validated.
+func command(it *inventory.Item, goal, verb string) Action {
+	return Action{goal, []string{fmt.Sprintf("kubectl %s -n %s %s", verb, it.Claim.Namespace, it.Claim.Name)}}
+}
+
 func actions(it *inventory.Item) []Action {
 	namespace, name := it.Claim.Namespace, it.Claim.Name
-	command := func(goal, verb string) Action {
-		return Action{goal, []string{fmt.Sprintf("kubectl %s -n %s %s", verb, namespace, name)}}
-	}
 	disown := Action{"To keep it, remove its owners", []string{
 		fmt.Sprintf(`kubectl patch pvc -n %s %s --type=merge -p '{"metadata":{"ownerReferences":null}}'`, namespace, name),
 	}}
@@ -33,11 +34,11 @@ func actions(it *inventory.Item) []Action {
 		}
 		return actions
 	case claimstate.Tethered, claimstate.Expiring:
-		keep := command("To keep this claim", "tether keep")
+		keep := command(it, "To keep this claim", "tether keep")
 		if len(it.Claim.OtherOwners()) > 0 {
 			keep = disown
 		}
-		week := command("To keep it for a week after its run is deleted", "tether keep --for 7d")
+		week := command(it, "To keep it for a week after its run is deleted", "tether keep --for 7d")
 		if it.State == claimstate.Expiring {
 			week.Goal = "To have it deleted a week from now instead"
 		}
@@ -65,28 +66,33 @@ func actions(it *inventory.Item) []Action {
 		actions = append(actions, Action(remedy))
 	}
 	if len(adopt.Make(it, "").Owners) > 0 {
-		actions = append(actions, command("To have this one deleted with its run", "tether adopt"))
+		actions = append(actions, command(it, "To have this one deleted with its run", "tether adopt"))
 	} else if it.Run != nil && len(adopt.Make(it, it.Run.Name).Owners) > 0 {
-		actions = append(actions, command("If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
+		actions = append(actions, command(it, "If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
+	return append(actions, removal(it)...)
+}
+
+// removal is the way to be rid of an unowned claim, if there should be one.
+func removal(it *inventory.Item) []Action {
 	// Do not offer to delete what is wanted, or would go with a run that still exists.
 	if it.State == claimstate.WouldBeTethered || it.State == claimstate.Missed || it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
-		return actions
+		return nil
 	}
-	expiry := command("To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
+	expiry := command(it, "To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
 	if mayBeCached(it) {
 		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
 	}
 	// A guess is no ground for deleting at once.
 	if it.State == claimstate.LikelyLeaked || expire.Make(it, nil, "14d", time.Now()).Refusal == "" {
-		return append(actions, expiry)
+		return []Action{expiry}
 	}
-	deletion := command("To delete it now, with all its data", "delete pvc")
+	deletion := command(it, "To delete it now, with all its data", "delete pvc")
 	if mayBeCached(it) {
 		deletion.Goal = "If a cached step made it, later runs will hang without it.\nTo delete it, with all its data, once that step's caching is off for good"
 	}
 	deletion.Lines = append(deleteFinishedPods(it), deletion.Lines...)
-	return append(actions, deletion)
+	return []Action{deletion}
 }
 
 // retainDisk is the last rescue for a claim whose deletion cannot be stopped.
