@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +35,7 @@ func (a *app) expireCommand() *cobra.Command {
 	e := &expirer{olderThan: period{"7d", 7 * 24 * time.Hour}}
 	e.proposal = proposal{
 		app: a, verb: "expire", participle: "expired", headings: []string{"AGE", "WHY", "DELETED"}, optional: []string{"AGE", "WHY"},
-		consequence: expiryConsequence, sweeps: e.isCandidate, plan: e.planAll,
+		sweeps: e.isCandidate, plan: e.planAll,
 	}
 	cmd := &cobra.Command{
 		Use:   "expire (CLAIM... | --all) --in TIME",
@@ -77,23 +76,27 @@ func (e *expirer) validate(args []string, given func(flag string) bool) error {
 	if !given("in") {
 		return errors.New("say how long their users get to object, as in --in 14d")
 	}
-	e.none = fmt.Sprintf("No likely-leaked claim matches and is older than %s (--older-than). Give other claims by name.", e.olderThan.text)
-	if given("reason") {
-		e.none = strings.Replace(e.none, string(claimstate.LikelyLeaked), string(claimstate.Released), 1)
-	}
+	e.none = fmt.Sprintf("No %s claim matches and is older than %s (--older-than). Give other claims by name.", e.sweptState(), e.olderThan.text)
 	return nil
 }
 
-func (e *expirer) isCandidate(it *inventory.Item) bool {
-	chosen := it.State == claimstate.LikelyLeaked
+// sweptState is that of the claims which are taken without being named.
+func (e *expirer) sweptState() claimstate.State {
 	if e.reasons.given() {
-		chosen = it.State == claimstate.Released && e.reasons.allow(string(it.Reason))
+		return claimstate.Released
 	}
-	return chosen && e.olderThan.hasPassedSince(it.Claim.Created)
+	return claimstate.LikelyLeaked
+}
+
+func (e *expirer) isCandidate(it *inventory.Item) bool {
+	return it.State == e.sweptState() && e.reasons.allow(string(it.Reason)) && e.olderThan.hasPassedSince(it.Claim.Created)
 }
 
 func (e *expirer) planAll(ctx context.Context, c client.Client, items []*inventory.Item) ([]step, error) {
-	memos, err := e.readMemos(ctx, c, items)
+	if len(items) == 0 {
+		return nil, nil
+	}
+	memos, partial, err := readMemos(ctx, c, items)
 	if err != nil {
 		return nil, err
 	}
@@ -114,28 +117,29 @@ func (e *expirer) planAll(ctx context.Context, c client.Client, items []*invento
 			},
 		})
 	}
+	e.consequence = expiryConsequence
+	if partial {
+		e.consequence += " You may not read Argo's memoize cache, which can do the same."
+	}
 	if len(retained) > 0 {
 		e.consequence += "\n\nThese have a Retain disk, which will stay and still be billed: " + display.Some(retained) + "."
 	}
 	return steps, nil
 }
 
-// readMemos falls back on the one namespace for someone who may not read the others.
-func (e *expirer) readMemos(ctx context.Context, c client.Client, items []*inventory.Item) (expire.Memos, error) {
+// readMemos falls back on the one namespace for someone who may not read the others, and its result is then partial.
+func readMemos(ctx context.Context, c client.Client, items []*inventory.Item) (memos expire.Memos, partial bool, err error) {
 	defer c.Progress.Clear()
-	memos, names := expire.Memos{}, sets.New[string]()
+	names := sets.New[string]()
 	for _, it := range items {
 		names.Insert(it.Claim.Name)
 	}
-	if len(items) == 0 {
-		return memos, nil
+	memos = expire.Memos{}
+	if err = memos.Read(ctx, c, "", names); !apierrors.IsForbidden(err) {
+		return memos, false, err
 	}
-	err := memos.Read(ctx, c, "", names)
-	if apierrors.IsForbidden(err) {
-		e.consequence = expiryConsequence + " You may not read Argo's memoize cache, which can do the same."
-		if err = memos.Read(ctx, c, items[0].Claim.Namespace, names); apierrors.IsForbidden(err) {
-			err = nil
-		}
+	if err = memos.Read(ctx, c, items[0].Claim.Namespace, names); apierrors.IsForbidden(err) {
+		err = nil
 	}
-	return memos, err
+	return memos, true, err
 }

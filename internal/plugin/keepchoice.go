@@ -62,10 +62,6 @@ func (k *keeper) choose(ctx context.Context, c client.Client, namespace string) 
 	return nil, k.reportNone(ctx, c, namespace, len(skipped))
 }
 
-func (k *keeper) remark(format string, args ...any) {
-	say(k.ErrOut, "%s", display.Wrap(fmt.Sprintf(format, args...), ""))
-}
-
 // warnIfUnfinished says nothing of a run that cannot be read, since keep needs no right to Workflows.
 func (k *keeper) warnIfUnfinished(ctx context.Context, c client.Client, namespace string) {
 	if k.workflow == "" {

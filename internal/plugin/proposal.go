@@ -80,7 +80,7 @@ func (p *proposal) run(ctx context.Context) error {
 	p.printRefusals(steps)
 	if len(accepted) == 0 {
 		if len(steps)+len(p.names) == 0 {
-			say(p.ErrOut, "%s", display.Wrap(p.none, ""))
+			p.remark("%s", p.none)
 		}
 		say(p.ErrOut, "Nothing to %s.", p.verb)
 		return refused

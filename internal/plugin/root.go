@@ -116,6 +116,11 @@ func (a *app) warn(warnings ...string) {
 	}
 }
 
+// remark writes a paragraph that is not part of a command's result.
+func (a *app) remark(format string, args ...any) {
+	say(a.ErrOut, "%s", display.Wrap(fmt.Sprintf(format, args...), ""))
+}
+
 // say writes a line. A reader that has gone away ends the process by SIGPIPE, so errors need no handling.
 func say(w io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintf(w, format+"\n", args...)

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -18,14 +19,17 @@ import (
 
 const reconfine = "apply this release's manifests again, and keep pvc-tether in the name of its service account"
 
-var accountPattern = regexp.MustCompile(install.AccountPattern)
+var (
+	accountPattern = regexp.MustCompile(install.AccountPattern)
+	errNoClaim     = errors.New("there is no claim to try it on")
+)
 
 // checkConfinement reads each admission policy, and then tries as the server's account what the policy must refuse.
 func (d *checker) checkConfinement(ctx context.Context) error {
 	if d.account == "" {
 		return nil
 	}
-	probes := map[string]func(context.Context) (tried bool, err error){install.ClaimsPolicy: d.tryToChangeAClaim}
+	probes := map[string]func(context.Context) error{install.ClaimsPolicy: d.tryToChangeAClaim}
 	if !d.usesCertManager() {
 		probes[install.BundlePolicy] = d.tryToChangeTheWebhook
 	}
@@ -37,9 +41,9 @@ func (d *checker) checkConfinement(ctx context.Context) error {
 			d.fail(reconfine, "%s is not confined: the policy %s %s", d.account, policy, fault)
 			continue
 		}
-		switch tried, err := probes[name](ctx); {
-		case !tried:
-			d.ok("%s names the server's account; there is no claim to try it on", policy)
+		switch err := probes[name](ctx); {
+		case errors.Is(err, errNoClaim):
+			d.ok("%s names the server's account; %v", policy, err)
 		case err == nil:
 			d.fail("a new policy takes some seconds to act, so try again; if this lasts, "+reconfine, "%s is not confined: the policy %s let a forbidden dry run through", d.account, policy)
 		case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+policy+"'"):
@@ -77,24 +81,29 @@ func (d *checker) faultOf(ctx context.Context, name string) (string, error) {
 
 var dryRun = metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
 
-func (d *checker) tryToChangeAClaim(ctx context.Context) (bool, error) {
+func (d *checker) tryToChangeAClaim(ctx context.Context) error {
 	claims, err := d.Kube.CoreV1().PersistentVolumeClaims(d.scope).List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil || len(claims.Items) == 0 {
-		return err != nil, client.NamePermission(err, "list", "persistentvolumeclaims")
+	if err != nil {
+		return client.NamePermission(err, "list", "persistentvolumeclaims")
+	}
+	if len(claims.Items) == 0 {
+		return errNoClaim
 	}
 	server, err := d.As(d.account)
-	if err == nil {
-		const patch = `{"metadata":{"annotations":{"pvc-tether/policy":"dry run of doctor"}}}`
-		_, err = server.CoreV1().PersistentVolumeClaims(claims.Items[0].Namespace).Patch(ctx, claims.Items[0].Name, types.MergePatchType, []byte(patch), dryRun)
+	if err != nil {
+		return err
 	}
-	return true, err
+	const patch = `{"metadata":{"annotations":{"pvc-tether/policy":"dry run of doctor"}}}`
+	_, err = server.CoreV1().PersistentVolumeClaims(claims.Items[0].Namespace).Patch(ctx, claims.Items[0].Name, types.MergePatchType, []byte(patch), dryRun)
+	return err
 }
 
-func (d *checker) tryToChangeTheWebhook(ctx context.Context) (bool, error) {
+func (d *checker) tryToChangeTheWebhook(ctx context.Context) error {
 	server, err := d.As(d.account)
-	if err == nil {
-		const patch = `[{"op":"replace","path":"/webhooks/0/name","value":"dry-run-of-doctor.pvc-tether.internal"}]`
-		_, err = server.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, d.config.Name, types.JSONPatchType, []byte(patch), dryRun)
+	if err != nil {
+		return err
 	}
-	return true, err
+	const patch = `[{"op":"replace","path":"/webhooks/0/name","value":"dry-run-of-doctor.pvc-tether.internal"}]`
+	_, err = server.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, d.config.Name, types.JSONPatchType, []byte(patch), dryRun)
+	return err
 }

@@ -65,9 +65,7 @@ func (*view) OnChange(func(ownerref.Usage)) {}
 
 func (*view) OnDeletion(func(*ownerref.Claim)) {}
 
-func (v *view) Retained(_ context.Context, volume string) (bool, error) {
-	return volume == "retained", v.trouble
-}
+func (*view) Retained(context.Context, string) (bool, error) { return false, nil }
 
 func (v *view) note(request string) { *v.requests = append(*v.requests, request) }
 
