@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -59,6 +60,10 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	harness.Kubectl(t, c, "tether", "doctor")
 
 	wf, claim := tn.Run()
+	release("--set=replicas=0")
+	if out, _ := c.Kubectl(t.Context(), "tether", "doctor"); !strings.Contains(out, "fix: helm upgrade -n storage-tools pvc-tether") {
+		t.Errorf("doctor does not say how to resume a Helm release:\n%s", out)
+	}
 	run("uninstall", "pvc-tether")
 	if left := harness.Kubectl(t, c, "get", "-A", "-o", "name", "-l", "app.kubernetes.io/managed-by=Helm",
 		"mutatingwebhookconfigurations,validatingadmissionpolicies,clusterroles,rolebindings,deployments,networkpolicies"); left != "" {

@@ -132,9 +132,7 @@ func answerAfter(tn *harness.Tenant, meanwhile func(), args ...string) string {
 	_, err = io.WriteString(stdin, "yes\n")
 	harness.Must(t, err)
 	rest, _ := io.ReadAll(messages)
-	if cmd.Wait() == nil {
-		t.Fatalf("it succeeded:\n%s", rest)
-	}
+	wantError(t, cmd.Wait(), "exit status 1")
 	return string(rest)
 }
 

@@ -33,7 +33,7 @@ func TestDoctor_FindsEachFaultAndItsFixWorks(t *testing.T) {
 	harness.Kubectl(t, c, strings.Fields("create rolebinding"+fix)...)
 	harness.Must(t, c.AwaitFinalizers(t.Context(), tn.Name, fixture.Account, true))
 	tn.Delete(wf)
-	if report := tn.Kubectl("tether", "doctor"); strings.Contains(report, "fix:") {
+	if report := tn.Kubectl("tether", "doctor"); strings.Contains(report, "fix:") || !strings.Contains(report, "there is no claim to try it on") {
 		t.Errorf("want a clean report, got:\n%s", report)
 	}
 

@@ -68,7 +68,7 @@ func sequence(name string, templates ...wfv1.Template) *wfv1.Workflow {
 	return fixture.Runnable(name, append([]wfv1.Template{main}, templates...)...)
 }
 
-func wantContains(t *testing.T, text string, parts ...string) {
+func wantContains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -77,7 +77,7 @@ func wantContains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func wantError(t *testing.T, err error, parts ...string) {
+func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("want an error that says %q", parts)

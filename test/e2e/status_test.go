@@ -190,8 +190,12 @@ func TestNamespaceEditorUsesThePlugin_ItIsQuietAndFitsTheScreen(t *testing.T) {
 		t.Errorf("version prints %q, and --version %q", got, want)
 	}
 
+	out, err := tether(tn, "", "status", "--as=editor")
+	harness.Must(t, err)
+	wantContains(t, unwrapped(out), "likely-leaked 2 2Gi", "is a guess")
+
 	tn.Kubectl("label", "pvc", "old-x7k2b-scratch", "project=churn")
-	out, err := tether(tn, "", "keep", "-l", "project=churn", "--as=editor")
+	out, err = tether(tn, "", "keep", "-l", "project=churn", "--as=editor")
 	harness.Must(t, err)
 	wantContains(t, unwrapped(out), "Skipped 1 claim", "old-x7k2b-scratch (unowned)", "nothing was changed")
 }
