@@ -21,6 +21,7 @@ type Status struct {
 // StatusItem is one claim.
 type StatusItem struct {
 	Namespace, Name, State, Reason string
+	Blocker                        string
 	Runs                           []string
 	Expires                        time.Time
 	PodCount                       int

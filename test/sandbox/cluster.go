@@ -37,6 +37,8 @@ type Options struct {
 	NoServiceProxy bool
 	// Faulty puts Cluster.Faults between pvc-tether and the API server.
 	Faulty bool
+	// Images names, by image, other programs to run as pvc-tether, such as an earlier release.
+	Images map[string]string
 	// Progress is told what is happening.
 	Progress io.Writer
 }
@@ -56,6 +58,7 @@ type Cluster struct {
 	Faults     *Faults
 	// ControllerManager runs the garbage collector.
 	ControllerManager *proc.Process
+	Etcd              *proc.Process
 
 	apiServer     *proc.Process
 	apiServerArgs []string
@@ -115,7 +118,7 @@ func (c *Cluster) startNode(ctx context.Context) error {
 	c.cleanups = append(c.cleanups, func() { _ = log.Close() })
 	opts := node.Options{
 		Kube: c.Kube, Client: c.Client, API: c.Config, ServerAPI: c.Config,
-		ResourceStep: c.Tools.ResourceStep, Server: c.Tools.Server, Dir: c.Dir, Log: slog.New(slog.NewTextHandler(log, nil)),
+		ResourceStep: c.Tools.ResourceStep, Server: c.Tools.Server, Images: c.Images, Dir: c.Dir, Log: slog.New(slog.NewTextHandler(log, nil)),
 	}
 	if c.Faulty {
 		if opts.ServerAPI, err = c.startFaults(); err != nil {

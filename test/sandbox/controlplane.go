@@ -54,7 +54,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err := errors.Join(etcdErr, peerErr, addressErr, c.writeCredentials(address)); err != nil {
 		return err
 	}
-	if _, err := c.Spawn(nil, c.Tools.Etcd, "--data-dir="+c.path("etcd"), "--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn",
+	var err error
+	if c.Etcd, err = c.Spawn(nil, c.Tools.Etcd, "--data-dir="+c.path("etcd"), "--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn",
 		"--listen-client-urls=http://"+etcd, "--advertise-client-urls=http://"+etcd, "--listen-peer-urls=http://"+peer); err != nil {
 		return err
 	}

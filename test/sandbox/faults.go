@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/pem"
 	"io"
 	"log"
@@ -9,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,10 +25,25 @@ type Fault struct {
 	// Delay holds each request back; Status answers it with that error.
 	Delay  time.Duration
 	Status int
-	// Silent stops all traffic, on the open watches too, and breaks no connection.
+	// Silent holds all traffic back, on the open watches too, and breaks no connection.
 	Silent bool
 	// Only limits the fault to requests whose URL holds this.
 	Only string
+	// Replica limits it to the requests of one pod, by name.
+	Replica string
+}
+
+// meets reports whether the fault applies to a request.
+func (f Fault) meets(r *http.Request) bool {
+	return strings.Contains(r.URL.String(), f.Only) && (f.Replica == "" || strings.Contains(tokenPayload(r), strconv.Quote(f.Replica)))
+}
+
+// tokenPayload is the JSON inside a service account's token, which names its pod.
+func tokenPayload(r *http.Request) string {
+	_, rest, _ := strings.Cut(r.Header.Get("Authorization"), ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	payload, _ := base64.RawURLEncoding.DecodeString(encoded)
+	return string(payload)
 }
 
 // Faults is a proxy between pvc-tether and the API server.
@@ -73,11 +90,11 @@ func (m muted) Write(data []byte) (int, error) {
 
 func (m muted) Unwrap() http.ResponseWriter { return m.ResponseWriter }
 
-func (f *Faults) awaitSound(ctx context.Context) {
+func (f *Faults) awaitSound(ctx context.Context, r *http.Request) {
 	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		return !f.fault.Silent, nil
+		return !f.fault.Silent || !f.fault.meets(r), nil
 	})
 }
 
@@ -88,7 +105,7 @@ func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
 	fault, healthy := f.fault, f.healthy
 	f.mu.Unlock()
-	if !strings.Contains(r.URL.String(), fault.Only) {
+	if !fault.meets(r) {
 		fault = Fault{}
 	} else if fault != (Fault{}) {
 		f.hits.Add(1)
@@ -101,8 +118,8 @@ func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(fault.Delay):
 	case <-ctx.Done():
 	}
-	if f.awaitSound(ctx); fault.Status == 0 {
-		f.next.ServeHTTP(muted{w, func() { f.awaitSound(ctx) }}, r.WithContext(ctx))
+	if f.awaitSound(ctx, r); fault.Status == 0 {
+		f.next.ServeHTTP(muted{w, func() { f.awaitSound(ctx, r) }}, r.WithContext(ctx))
 		return
 	}
 	if fault.Status == http.StatusTooManyRequests {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -53,7 +54,7 @@ func (n *Node) launch(ctx context.Context, r *Replica) error {
 		}
 		args = append(args, arg)
 	}
-	r.Process, err = proc.Start(r.LogFile, append(env, "KUBECONFIG="+kubeconfig), n.Server, args...)
+	r.Process, err = proc.Start(r.LogFile, append(env, "KUBECONFIG="+kubeconfig), cmp.Or(n.Images[container.Image], n.Server), args...)
 	return err
 }
 

@@ -46,6 +46,8 @@ type Options struct {
 	API, ServerAPI *rest.Config
 	// ResourceStep and Server are the programs that run resource steps and pvc-tether.
 	ResourceStep, Server string
+	// Images names the program to run instead of Server for a pod of some image.
+	Images map[string]string
 	// Dir takes logs and scratch files.
 	Dir string
 	Log *slog.Logger
