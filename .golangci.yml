@@ -23,12 +23,12 @@ linters:
     depguard:
       rules:
         not-the-plugin:
-          files: ["**/cmd/webhook/**", "**/internal/server/**", "**/internal/kube/**", "**/pkg/**"]
+          files: ["**/cmd/webhook/**", "**/internal/server/**", "**/internal/kube/**", "**/internal/lifetime/**", "**/pkg/**"]
           deny:
             - pkg: github.com/pvc-tether/pvc-tether/internal/plugin
               desc: only kubectl tether may import this; move what both programs need to internal/kube
         not-the-server:
-          files: ["**/cmd/kubectl-tether/**", "**/internal/plugin/**", "**/internal/kube/**", "**/pkg/**"]
+          files: ["**/cmd/kubectl-tether/**", "**/internal/plugin/**", "**/internal/kube/**", "**/internal/lifetime/**", "**/pkg/**"]
           deny:
             - pkg: github.com/pvc-tether/pvc-tether/internal/server
               desc: only the server may import this; move what both programs need to internal/kube

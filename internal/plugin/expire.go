@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
@@ -81,11 +81,11 @@ func (e *expirer) validate(args []string, given func(flag string) bool) error {
 }
 
 // sweptState is that of the claims which are taken without being named.
-func (e *expirer) sweptState() claimstate.State {
+func (e *expirer) sweptState() lifetime.State {
 	if e.reasons.given() {
-		return claimstate.Released
+		return lifetime.Released
 	}
-	return claimstate.LikelyLeaked
+	return lifetime.LikelyLeaked
 }
 
 func (e *expirer) isCandidate(it *inventory.Item) bool {

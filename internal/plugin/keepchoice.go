@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -40,7 +40,7 @@ func (k *keeper) choose(ctx context.Context, c client.Client, namespace string) 
 			chosen = append(chosen, types.NamespacedName{Namespace: pvc.Namespace, Name: pvc.Name})
 			searched.Insert(pvc.Namespace)
 		case !k.selector.Empty() || k.workflow != "":
-			skipped = append(skipped, fmt.Sprintf("%s (%s)", k.nameOf(pvc.Namespace, pvc.Name), claimstate.Of(claim, ownerref.Namespace{})))
+			skipped = append(skipped, fmt.Sprintf("%s (%s)", k.nameOf(pvc.Namespace, pvc.Name), lifetime.StateOf(claim, ownerref.Namespace{})))
 		}
 	})
 	if c.Progress.Clear(); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -52,7 +52,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	s.addFlags(cmd.Flags())
 	s.output = addOutputFlag(cmd, "table", "wide", "json", "yaml", "csv", "name")
-	s.states = addChoicesFlag(cmd, "state", "only claims in these states:", claimstate.All())
+	s.states = addChoicesFlag(cmd, "state", "only claims in these states:", lifetime.All())
 	s.reasons = addChoicesFlag(cmd, "reason", "only claims with these reasons:", append(ownerref.Reasons(ownerref.AtAdmission | ownerref.AtRelease | ownerref.AtCountdown)[1:], noReason))
 	s.sortBy = addChoiceFlag(cmd, "sort-by", "", "put the largest, oldest, costliest or soonest deleted first, by", "namespace", slices.Sorted(maps.Keys(orders))...)
 	cmd.Flags().Var(&s.olderThan, "older-than", "only claims older than this, such as 30d")
@@ -89,7 +89,7 @@ func (s *status) run(ctx context.Context) error {
 			others = append(others, it)
 		}
 	}
-	leaks := slices.ContainsFunc(shown, func(it *inventory.Item) bool { return it.State == claimstate.LikelyLeaked })
+	leaks := slices.ContainsFunc(shown, func(it *inventory.Item) bool { return it.State == lifetime.LikelyLeaked })
 	report := newStatusReport(shown, s.prices)
 	slices.SortStableFunc(report.Items, orders[s.sortBy.value])
 	// A volume without a claim has no state, labels or age to choose it by.

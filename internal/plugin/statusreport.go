@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -34,12 +34,12 @@ type statusTotals struct {
 }
 
 type claimRow struct {
-	Namespace string           `json:"namespace"`
-	Name      string           `json:"name"`
-	Bytes     int64            `json:"bytes"`
-	Created   time.Time        `json:"created"`
-	State     claimstate.State `json:"state"`
-	Reason    ownerref.Reason  `json:"reason"`
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	Bytes     int64           `json:"bytes"`
+	Created   time.Time       `json:"created"`
+	State     lifetime.State  `json:"state"`
+	Reason    ownerref.Reason `json:"reason"`
 	// Runs are the owning Workflows, or else the one that made the claim.
 	Runs         []string  `json:"runs"`
 	Expires      time.Time `json:"expires,omitzero"`

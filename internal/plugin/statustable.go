@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -44,7 +44,7 @@ func (s *status) columns(report statusReport) []column {
 func deleted(it *inventory.Item) string {
 	length, known := it.Hold()
 	switch left := time.Until(it.Expiry()); {
-	case it.State == claimstate.Terminating:
+	case it.State == lifetime.Terminating:
 		return "now"
 	case it.TemplatedBy != nil && !it.TemplatedBy.Finished:
 		return "at run's end"
@@ -87,7 +87,7 @@ func (s *status) printTables(report statusReport) error {
 		dropped = claims.fit("RUN", "REASON", "DISK", "AGE")
 	}
 	var states []string
-	for _, state := range claimstate.All() {
+	for _, state := range lifetime.All() {
 		states = append(states, string(state))
 	}
 	tables := []table{claims, append(s.totalsTable("STATE", states, report.Totals.ByState), s.totalRow("total", report.Totals.All))}

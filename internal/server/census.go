@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -32,18 +32,18 @@ func (c census) Collect(metrics chan<- prometheus.Metric) {
 	if !c.cache.Usable() {
 		return
 	}
-	claims, bytes, due := map[claimstate.State]float64{}, map[claimstate.State]float64{}, map[string]float64{}
+	claims, bytes, due := map[lifetime.State]float64{}, map[lifetime.State]float64{}, map[string]float64{}
 	c.cache.EachClaim(func(claim ownerref.Claim, namespace ownerref.Namespace) {
-		state := claimstate.Of(claim, namespace)
+		state := lifetime.StateOf(claim, namespace)
 		claims[state]++
 		bytes[state] += float64(claim.Bytes)
 		for within, length := range horizons {
-			if state == claimstate.Expiring && !claim.Expires.IsZero() && time.Until(claim.Expires) <= length {
+			if state == lifetime.Expiring && !claim.Expires.IsZero() && time.Until(claim.Expires) <= length {
 				due[within] += float64(claim.Bytes)
 			}
 		}
 	})
-	for _, state := range claimstate.Plain() {
+	for _, state := range lifetime.Plain() {
 		metrics <- prometheus.MustNewConstMetric(claimsMetric, prometheus.GaugeValue, claims[state], string(state))
 		metrics <- prometheus.MustNewConstMetric(bytesMetric, prometheus.GaugeValue, bytes[state], string(state))
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -38,7 +38,7 @@ func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. If it is no longer needed, see kubectl tether explain for how to delete it."}
 	case change.Release != "":
 		return Plan{Refusal: refusal(change)}
-	case it.State == claimstate.Kept:
+	case it.State == lifetime.Kept:
 		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Kept})}
 	case it.Reason == ownerref.CacheableStep:
 		return Plan{Refusal: refusal(ownerref.Change{Release: it.Reason})}

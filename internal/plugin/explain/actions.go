@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -27,19 +27,19 @@ func actions(it *inventory.Item) []Action {
 	}}
 	actions := []Action{}
 	switch it.State {
-	case claimstate.Terminating:
+	case lifetime.Terminating:
 		actions = append(actions, retainDisk(it)...)
 		if holders := deleteFinishedPods(it); holders != nil {
 			actions = append(actions, Action{"To let it go, with all its data, delete the finished pods", holders})
 		}
 		return actions
-	case claimstate.Tethered, claimstate.Expiring:
+	case lifetime.Tethered, lifetime.Expiring:
 		keep := command(it, "To keep this claim", "tether keep")
 		if len(it.Claim.OtherOwners()) > 0 {
 			keep = disown
 		}
 		week := command(it, "To keep it for a week after its run is deleted", "tether keep --for 7d")
-		if it.State == claimstate.Expiring {
+		if it.State == lifetime.Expiring {
 			week.Goal = "To have it deleted a week from now instead"
 		}
 		actions := []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
@@ -50,9 +50,9 @@ func actions(it *inventory.Item) []Action {
 			return slices.Delete(actions, 1, 2)
 		}
 		return actions
-	case claimstate.Owned:
+	case lifetime.Owned:
 		return []Action{disown}
-	case claimstate.Service:
+	case lifetime.Service:
 		return actions
 	default:
 	}
@@ -76,7 +76,7 @@ func actions(it *inventory.Item) []Action {
 // removal is the way to be rid of an unowned claim, if there should be one.
 func removal(it *inventory.Item) []Action {
 	// Do not offer to delete what is wanted, or would go with a run that still exists.
-	if it.State == claimstate.WouldBeTethered || it.State == claimstate.Missed || it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
+	if it.State == lifetime.WouldBeTethered || it.State == lifetime.Missed || it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
 		return nil
 	}
 	expiry := command(it, "To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
@@ -84,7 +84,7 @@ func removal(it *inventory.Item) []Action {
 		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
 	}
 	// A guess is no ground for deleting at once.
-	if it.State == claimstate.LikelyLeaked || expire.Make(it, nil, "14d", time.Now()).Refusal == "" {
+	if it.State == lifetime.LikelyLeaked || expire.Make(it, nil, "14d", time.Now()).Refusal == "" {
 		return []Action{expiry}
 	}
 	deletion := command(it, "To delete it now, with all its data", "delete pvc")

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -16,16 +16,16 @@ import (
 
 func when(it *inventory.Item, now time.Time) string {
 	switch it.State {
-	case claimstate.Terminating:
+	case lifetime.Terminating:
 		if len(it.Pods) > 0 {
 			return "As soon as the pods below are deleted. Finished pods hold it too."
 		}
 		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Finalizers, ", ")) + "."
-	case claimstate.Owned:
+	case lifetime.Owned:
 		return "When its last owner is deleted."
-	case claimstate.Tethered:
+	case lifetime.Tethered:
 		return whenTethered(it, now)
-	case claimstate.Expiring:
+	case lifetime.Expiring:
 		return whenExpiring(it, now)
 	default:
 		return "Never by itself. It stays until someone deletes it."

@@ -3,34 +3,34 @@ package explain
 import (
 	"fmt"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 func why(it *inventory.Item) string {
 	switch it.State {
-	case claimstate.Terminating:
+	case lifetime.Terminating:
 		return "It has been deleted, and that cannot be undone. Copy out what you need while a running pod still has it."
-	case claimstate.Tethered:
+	case lifetime.Tethered:
 		if it.Claim.ExpiredByHand() {
 			return "Someone gave it a deadline with kubectl tether expire, but then a run used it. Its countdown starts again after that run."
 		}
 		return ownerref.Tethered.Describe().Sentence
-	case claimstate.Owned:
+	case lifetime.Owned:
 		// A run's own reference, from setOwnerReference, was there before any of ours could be.
 		if (it.Claim.Released() || it.Claim.Reason == ownerref.Kept) && it.Claim.Owners[0].UID != it.Claim.Creator.UID {
 			return fmt.Sprintf("%s So pvc-tether untied it from its run. That left %s, an owner which pvc-tether did not add, and which may go sooner than the run.", it.Reason.Describe().Sentence, ownerName(it.Claim.Owners[0]))
 		}
 		return ownerName(it.Claim.Owners[0]) + " owns it. pvc-tether did not set that, and leaves it alone."
-	case claimstate.Expiring:
+	case lifetime.Expiring:
 		if it.Claim.ExpiredByHand() {
 			return "It had no owner and seemed to be unused, so someone gave it a deadline with kubectl tether expire."
 		}
 		return ownerref.Expiring.Describe().Sentence
-	case claimstate.Kept:
+	case lifetime.Kept:
 		return ownerref.Kept.Describe().Sentence + " Removing the mark does not tie it to a run again."
-	case claimstate.Released:
+	case lifetime.Released:
 		if it.Reason == ownerref.Expiring {
 			return "It was counting down to its deletion, but someone removed its hold."
 		}
@@ -38,9 +38,9 @@ func why(it *inventory.Item) string {
 			return "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan."
 		}
 		return it.Reason.Describe().Sentence + " So pvc-tether will not delete it."
-	case claimstate.Service:
+	case lifetime.Service:
 		return "A long-running service uses it (" + it.Service() + "), so it has no run as its owner."
-	case claimstate.LikelyLeaked:
+	case lifetime.LikelyLeaked:
 		return whyUnowned(it) + " It looks like a run's scratch volume, and no run or pod has it now. " + it.SignOfScratch() + " That is a guess."
 	default:
 		return whyUnowned(it)

@@ -3,7 +3,7 @@ package inventory
 import (
 	"time"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -27,7 +27,7 @@ func (it *Item) Expiry() time.Time {
 	switch {
 	case len(it.Claim.OtherOwners()) > 0, it.Claim.Held() && (!known || it.Claim.Undated):
 		return time.Time{}
-	case it.State == claimstate.Expiring && it.Claim.Reason == ownerref.Expiring:
+	case it.State == lifetime.Expiring && it.Claim.Reason == ownerref.Expiring:
 		return it.Claim.Expires
 	case !it.Claim.Held():
 		return it.ExpiryWith(it.Claim.Tethers(), 0)

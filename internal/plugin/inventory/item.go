@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -25,7 +25,7 @@ type Item struct {
 	// NamespaceObject is nil if the user may not read it.
 	NamespaceObject *corev1.Namespace
 	Evidence        ownerref.Evidence
-	State           claimstate.State
+	State           lifetime.State
 	// Reason is the recorded one or, for a claim that admission never judged, the one it would get.
 	Reason ownerref.Reason
 	// Run is the Workflow that owns the claim, made it or is named in it, if that still exists.

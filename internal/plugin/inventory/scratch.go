@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -51,9 +51,9 @@ func (it *Item) belongsToAnApp() bool {
 // Grounds is SignOfScratch in a word or two, or else the claim's state or the reason for its release.
 func (it *Item) Grounds() string {
 	switch {
-	case it.State == claimstate.Released:
+	case it.State == lifetime.Released:
 		return display.Text(string(it.Reason))
-	case it.State != claimstate.LikelyLeaked:
+	case it.State != lifetime.LikelyLeaked:
 		return string(it.State)
 	case it.Claim.Creator.Known():
 		return "its run is gone"

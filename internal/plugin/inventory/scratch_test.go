@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
 )
@@ -54,7 +54,7 @@ func TestSignOfScratch(t *testing.T) {
 				t.Fatal(err)
 			}
 			it := inv.Items[0]
-			if got := it.SignOfScratch(); !strings.Contains(got, row.want) || (it.State == claimstate.LikelyLeaked) != (row.want != "") {
+			if got := it.SignOfScratch(); !strings.Contains(got, row.want) || (it.State == lifetime.LikelyLeaked) != (row.want != "") {
 				t.Errorf("the state is %s, and the sign %q", it.State, got)
 			}
 		})
@@ -66,19 +66,19 @@ func TestClaimShowsAnotherOrigin_ItIsNotCalledLeaked(t *testing.T) {
 	for name, row := range map[string]struct {
 		change          func(*claim)
 		workloadsUnread bool
-		want            claimstate.State
+		want            lifetime.State
 	}{
-		"nothing":           {change: func(*claim) {}, want: claimstate.LikelyLeaked},
-		"services not read": {change: func(*claim) {}, workloadsUnread: true, want: claimstate.Unowned},
-		"Helm's label":      {change: func(c *claim) { c.Labels["app.kubernetes.io/managed-by"] = "Helm" }, want: claimstate.Unowned},
-		"applied by hand":   {change: func(c *claim) { c.Annotations[corev1.LastAppliedConfigAnnotation] = "{}" }, want: claimstate.Unowned},
-		"mistyped keep":     {change: func(c *claim) { c.Annotations[fixture.Policy] = "kepp" }, want: claimstate.Unowned},
-		"in KFP's cache":    {change: func(c *claim) { c.Annotations[fixture.Reason] = "cacheable-step" }, want: claimstate.Unowned},
-		"released by hand":  {change: func(c *claim) { c.Annotations[fixture.Reason] = "tethered" }, want: claimstate.Released},
-		"static volume":     {change: func(c *claim) { c.Spec.VolumeName = "pv" }, want: claimstate.Unowned},
+		"nothing":           {change: func(*claim) {}, want: lifetime.LikelyLeaked},
+		"services not read": {change: func(*claim) {}, workloadsUnread: true, want: lifetime.Unowned},
+		"Helm's label":      {change: func(c *claim) { c.Labels["app.kubernetes.io/managed-by"] = "Helm" }, want: lifetime.Unowned},
+		"applied by hand":   {change: func(c *claim) { c.Annotations[corev1.LastAppliedConfigAnnotation] = "{}" }, want: lifetime.Unowned},
+		"mistyped keep":     {change: func(c *claim) { c.Annotations[fixture.Policy] = "kepp" }, want: lifetime.Unowned},
+		"in KFP's cache":    {change: func(c *claim) { c.Annotations[fixture.Reason] = "cacheable-step" }, want: lifetime.Unowned},
+		"released by hand":  {change: func(c *claim) { c.Annotations[fixture.Reason] = "tethered" }, want: lifetime.Released},
+		"static volume":     {change: func(c *claim) { c.Spec.VolumeName = "pv" }, want: lifetime.Unowned},
 		"provisioned volume": {change: func(c *claim) {
 			c.Spec.VolumeName, c.ResourceVersion, c.Annotations["pv.kubernetes.io/bound-by-controller"] = "pv", "1", "yes"
-		}, want: claimstate.LikelyLeaked},
+		}, want: lifetime.LikelyLeaked},
 	} {
 		pvc := fixture.Claim("train-x7k2p-scratch")
 		row.change(pvc)

@@ -4,31 +4,31 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimstate"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func (it *Item) classify() (claimstate.State, ownerref.Reason) {
+func (it *Item) classify() (lifetime.State, ownerref.Reason) {
 	claim := it.Claim
-	switch plain := claimstate.Of(claim, it.Namespace); {
+	switch plain := lifetime.StateOf(claim, it.Namespace); {
 	case it.TemplatedBy != nil:
-		return claimstate.Owned, claim.Reason
-	case plain == claimstate.Kept:
-		return claimstate.Kept, ownerref.Kept
-	case plain != claimstate.Unowned:
+		return lifetime.Owned, claim.Reason
+	case plain == lifetime.Kept:
+		return lifetime.Kept, ownerref.Kept
+	case plain != lifetime.Unowned:
 		return plain, claim.Reason
 	case it.Service() != "":
-		return claimstate.Service, claim.Reason
+		return lifetime.Service, claim.Reason
 	case ownerref.Review(it.Usage).Release == ownerref.Kept:
-		return claimstate.Kept, ownerref.Kept
+		return lifetime.Kept, ownerref.Kept
 	case claim.Reason == ownerref.Audit && it.Run != nil:
-		return claimstate.WouldBeTethered, claim.Reason
+		return lifetime.WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
 	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.Namesake == nil && !it.inUse() && it.SignOfScratch() != "":
-		return claimstate.LikelyLeaked, claim.Reason
+		return lifetime.LikelyLeaked, claim.Reason
 	default:
-		return claimstate.Unowned, claim.Reason
+		return lifetime.Unowned, claim.Reason
 	}
 }
 
@@ -36,20 +36,20 @@ func (it *Item) classify() (claimstate.State, ownerref.Reason) {
 func (it *Item) inUse() bool { return len(it.Pods) > 0 || it.Busy() != "" || len(it.Newcomers()) > 0 }
 
 // classifyUnseen says what enforce would have made of a claim whose run is known.
-func (it *Item) classifyUnseen() (claimstate.State, ownerref.Reason) {
+func (it *Item) classifyUnseen() (lifetime.State, ownerref.Reason) {
 	enforced := it.Usage
 	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
 	if ownerref.Missed(enforced, it.Evidence) {
 		if it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff {
-			return claimstate.WouldBeTethered, it.Claim.Reason
+			return lifetime.WouldBeTethered, it.Claim.Reason
 		}
-		return claimstate.Missed, it.Claim.Reason
+		return lifetime.Missed, it.Claim.Reason
 	}
 	reason := ownerref.Adopt(enforced, *it.Evidence.Step).Reason
 	if reason == ownerref.Kept {
-		return claimstate.Kept, reason
+		return lifetime.Kept, reason
 	}
-	return claimstate.Unowned, reason
+	return lifetime.Unowned, reason
 }
 
 // KeptInVain reports whether the claim or its run says keep, but an owner that we did not add will delete it all the same.
@@ -63,12 +63,12 @@ func (it *Item) KeptInVain() bool {
 			}
 		}
 	}
-	return it.State == claimstate.Owned && policy.Is(ownerref.Keep)
+	return it.State == lifetime.Owned && policy.Is(ownerref.Keep)
 }
 
 // Goes reports whether pvc-tether has set the claim up to be deleted.
 func (it *Item) Goes() bool {
-	return it.State == claimstate.Tethered || it.State == claimstate.Expiring
+	return it.State == lifetime.Tethered || it.State == lifetime.Expiring
 }
 
 // Obstacle says why no command may give the claim an owner, whatever made it. It is empty if one may.

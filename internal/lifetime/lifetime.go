@@ -1,5 +1,5 @@
-// Package claimstate sorts claims into the states that "kubectl tether status" and the server's metrics report.
-package claimstate
+// Package lifetime sorts claims into the states that "kubectl tether status" and the server's metrics report.
+package lifetime
 
 import "github.com/pvc-tether/pvc-tether/pkg/ownerref"
 
@@ -30,11 +30,11 @@ func All() []State {
 	return []State{Tethered, Expiring, WouldBeTethered, Missed, LikelyLeaked, Kept, Released, Service, Owned, Unowned, Terminating}
 }
 
-// Plain lists the states that Of gives.
+// Plain lists the states that StateOf gives.
 func Plain() []State { return []State{Tethered, Expiring, Kept, Released, Owned, Unowned, Terminating} }
 
-// Of is the state that a claim and its namespace show.
-func Of(claim ownerref.Claim, namespace ownerref.Namespace) State {
+// StateOf is the state that a claim and its namespace show.
+func StateOf(claim ownerref.Claim, namespace ownerref.Namespace) State {
 	switch {
 	case claim.Terminating:
 		return Terminating
