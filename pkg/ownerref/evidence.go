@@ -24,12 +24,12 @@ type Evidence struct {
 // Attempts finds the creators of claims among the steps of one namespace.
 type Attempts struct {
 	named map[string][]*Pod
-	// unnamed holds the steps that left the name to chance, both for each run and for all runs together.
-	unnamed map[lottery]*timeline
+	// unnamed holds the steps that asked for a random name, both for each run and for all runs together.
+	unnamed map[namePattern]*timeline
 }
 
-// lottery is what a step fixes of a name that it leaves to chance.
-type lottery struct {
+// namePattern is the known part of a name that is otherwise random: a generateName prefix, or the suffix after a UUID.
+type namePattern struct {
 	run                  types.UID
 	driver               bool
 	generateName, suffix string
@@ -40,7 +40,7 @@ type timeline struct{ steps, longest []*Pod }
 
 // IndexAttempts keeps those pods that set out to create a claim.
 func IndexAttempts(pods []Pod) Attempts {
-	index := Attempts{named: map[string][]*Pod{}, unnamed: map[lottery]*timeline{}}
+	index := Attempts{named: map[string][]*Pod{}, unnamed: map[namePattern]*timeline{}}
 	for i := range pods {
 		pod := &pods[i]
 		if pod.Step == nil || pod.Step.Attempt == nil {
@@ -69,7 +69,7 @@ func (a Attempts) add(pod *Pod) {
 	}
 	driver := pod.Step.RandomName || pod.Step.NameParameter != ""
 	for _, run := range slices.Compact([]types.UID{"", pod.Workflow.UID}) {
-		key := lottery{run, driver, attempt.GenerateName, attempt.Suffix}
+		key := namePattern{run, driver, attempt.GenerateName, attempt.Suffix}
 		if a.unnamed[key] == nil {
 			a.unnamed[key] = &timeline{}
 		}
@@ -113,26 +113,26 @@ func (a Attempts) Creator(u Usage) Evidence {
 		runs = append(runs, pod.Workflow.UID)
 	}
 	for _, run := range runs {
-		if step := a.drew(run, u.Claim); run != "" && step != nil {
+		if step := a.randomlyNamed(run, u.Claim); run != "" && step != nil {
 			knowing = append(knowing, step)
 		}
 	}
 	if len(knowing) > 0 {
 		return Evidence{Step: knowing[0], Conclusive: ofOneRun(knowing)}
 	}
-	return Evidence{Step: a.drew("", u.Claim)}
+	return Evidence{Step: a.randomlyNamed("", u.Claim)}
 }
 
-// drew finds a step that could have drawn the claim's name, in one run or, if that is empty, in any.
-func (a Attempts) drew(run types.UID, claim Claim) *Pod {
+// randomlyNamed finds a step that could have given the claim its random name, in one run or, if that is empty, in any.
+func (a Attempts) randomlyNamed(run types.UID, claim Claim) *Pod {
 	var step *Pod
 	if claim.HasDriverName() {
 		// A suffix that comes from a parameter is recorded as empty.
-		step = cmp.Or(a.unnamed[lottery{run: run, driver: true, suffix: claim.Name[uuidLength:]}].runningAt(claim.Created),
-			a.unnamed[lottery{run: run, driver: true}].runningAt(claim.Created))
+		step = cmp.Or(a.unnamed[namePattern{run: run, driver: true, suffix: claim.Name[uuidLength:]}].runningAt(claim.Created),
+			a.unnamed[namePattern{run: run, driver: true}].runningAt(claim.Created))
 	}
 	if step == nil && claim.GenerateName != "" {
-		step = a.unnamed[lottery{run: run, generateName: claim.GenerateName}].runningAt(claim.Created)
+		step = a.unnamed[namePattern{run: run, generateName: claim.GenerateName}].runningAt(claim.Created)
 	}
 	return step
 }

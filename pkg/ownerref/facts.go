@@ -47,7 +47,7 @@ type Claim struct {
 	// Terms is nil unless the claim has had a hold. Expires is zero if its deadline is absent or unreadable.
 	Terms   *Terms
 	Expires time.Time
-	// Undated is set when it has a deadline that cannot be read.
+	// Undated is set when ExpiresAnnotation is there, but does not hold a valid date.
 	Undated bool
 	// Patched is set when we have changed the claim since admission.
 	Patched bool
@@ -102,8 +102,8 @@ type Step struct {
 
 // Attempt is the trace that a step leaves of creating a claim.
 type Attempt struct {
-	// Name is the claim's name. Where the step leaves the name to chance, it
-	// is empty and GenerateName, or the Suffix after a UUID, is what is known.
+	// Name is the claim's name. Where the name is random, it is
+	// empty, and only GenerateName, or the Suffix after a UUID, is known.
 	Name         string
 	GenerateName string
 	Suffix       string
@@ -170,7 +170,8 @@ func (w *Workflow) live() bool { return w != nil && !w.Terminating }
 const (
 	WorkflowNamePlaceholder = "{{workflow.name}}"
 	WorkflowUIDPlaceholder  = "{{workflow.uid}}"
-	// OtherPlaceholder stands for any other expression.
+	// OtherPlaceholder stands for any other expression. By itself it is a name
+	// that is not known: any claim in a list of claims, or any template.
 	OtherPlaceholder = "*"
 )
 

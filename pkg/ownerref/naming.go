@@ -35,12 +35,12 @@ func (c Creation) hasPerRunName() bool {
 	switch {
 	case claim.nameWasGenerated():
 		return true
-	case holds(claim.Name, string(wf.UID[:min(len(wf.UID), shortUID)])), holds(claim.Name, wf.RunID):
+	case hasPart(claim.Name, string(wf.UID[:min(len(wf.UID), shortUID)])), hasPart(claim.Name, wf.RunID):
 		return true
-	case holds(claim.Name, wf.Name) && wf.NameGenerated:
+	case hasPart(claim.Name, wf.Name) && wf.NameGenerated:
 		return true
 	// A one-step Workflow named "train" has a pod named "train", which must not capture a literal "train-data".
-	case holds(claim.Name, c.Pod.Name) && c.Pod.Name != wf.Name:
+	case hasPart(claim.Name, c.Pod.Name) && c.Pod.Name != wf.Name:
 		return true
 	case step == nil:
 		return false
@@ -51,7 +51,7 @@ func (c Creation) hasPerRunName() bool {
 	}
 }
 
-func holds(name, part string) bool { return part != "" && strings.Contains(name, part) }
+func hasPart(name, part string) bool { return part != "" && strings.Contains(name, part) }
 
 // drawsAName reports whether a driver picks a random name. It does when pvc_name is
 // empty, and it refuses to run with both a pvc_name and a pvc_name_suffix.

@@ -29,10 +29,12 @@ func IsWorkflow(ref metav1.OwnerReference) bool {
 // the claim we may even if its reason was lost, since that is what its owner asks for.
 func (c Claim) IsOurs(ref metav1.OwnerReference) bool {
 	looksAfter := c.Reason == Tethered || c.Reason == Expiring
-	if isHold(ref) {
-		return looksAfter || c.Policy.Is(Keep) && c.Terms != nil
+	saysKeep := c.Policy.Is(Keep)
+	if c.isHold(ref) {
+		return looksAfter || (saysKeep && c.Terms != nil)
 	}
-	return (looksAfter || c.Policy.Is(Keep)) && IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+	isTether := IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
+	return isTether && (looksAfter || saysKeep)
 }
 
 // OtherOwners are the references that are not ours.

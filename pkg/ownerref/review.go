@@ -93,8 +93,12 @@ func Review(u Usage) Change {
 	if !u.Claim.Watched() {
 		return Change{}
 	}
-	tethers, newcomers, runs, terms := u.Claim.Tethers(), u.Newcomers(), u.runs(), u.Terms()
-	policy, service, outliver, held := u.policy(runs), u.service(), u.outliver(runs), u.wantsHold(terms)
+	tethers := u.Claim.Tethers()
+	newcomers := u.Newcomers()
+	runs := u.runs()
+	policy := u.policy(runs)
+	service := u.service()
+	outliver := u.outliver(runs)
 
 	switch {
 	case policy.Is(Keep):
@@ -108,21 +112,29 @@ func Review(u Usage) Change {
 	case len(newcomers) > 0 && len(tethers)+len(newcomers) > maxOwners:
 		return Change{Release: WidelyShared}
 	// A countdown waits for other work, but such work shows that whoever expired the claim was wrong to think it unused.
-	case outliver.Needed() && (!held || u.Claim.ExpiredByHand() && len(tethers) == 0):
+	case outliver.Needed() && (!u.wantsHold(u.Terms()) || u.Claim.ExpiredByHand() && len(tethers) == 0):
 		return outliver
 	case slices.ContainsFunc(runs, u.keepsAfterFailure):
 		return Change{Release: FailedRun}
 	case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners(), (*Workflow).live):
 		return Change{Release: Disowned}
 	case len(tethers) == 0 && len(newcomers) == 0:
-		return u.countDown(terms)
+		return u.countDown(u.Terms())
 	default:
-		change := Change{Add: newcomers}
-		if terms.Since, terms.Seconds = 0, 0; held && (u.Claim.Terms == nil || terms != *u.Claim.Terms) {
-			change.Terms = &terms
-		}
-		return change
+		return Change{Add: newcomers, Terms: u.termsToRecord()}
 	}
+}
+
+// termsToRecord is for a claim that a run owns or wants. It is nil if the claim needs no hold, or its record is up to date.
+func (u Usage) termsToRecord() *Terms {
+	terms := u.Terms()
+	// A run ends any countdown.
+	terms.Since, terms.Seconds = 0, 0
+	upToDate := u.Claim.Terms != nil && *u.Claim.Terms == terms
+	if upToDate || !u.wantsHold(terms) {
+		return nil
+	}
+	return &terms
 }
 
 // runs are the Workflows whose settings and outcome count: the owners, those about to be, and those that were if none is left.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Terms are the JSON of HoldAnnotation: what a countdown needs, recorded since the step and the Workflow will be gone by then.
+// Terms are the JSON of HoldAnnotation. They record what a countdown needs, since the step and the Workflow will be gone by then.
 type Terms struct {
 	// In is the length of time that "kubectl tether expire" gave. It counts as a keep-for, second only to the claim's own.
 	In string `json:"in,omitempty"`
@@ -21,7 +21,8 @@ type Terms struct {
 	Others Retention `json:"others,omitzero"`
 	// Succeeded is set once every owner was seen to succeed. It is recorded only where keep-failed-for applies.
 	Succeeded bool `json:"succeeded,omitempty"`
-	// Unproven names the owners that were not, with commas between. It is left empty for just the run that made the claim.
+	// Unproven lists the names of the runs that have not been seen to succeed, with commas between.
+	// If the only such run is the one that made the claim, it is left empty.
 	Unproven string `json:"unproven,omitempty"`
 	// Since is when the countdown began, in Unix time, and Seconds how long it was set for.
 	Since   int64 `json:"since,omitempty"`
@@ -37,7 +38,9 @@ func (t Terms) String() string {
 
 // Retention is what applies to a claim on these terms. The nearest setting wins, but another run's can only add time.
 func (t Terms) Retention(claim Claim) Retention {
-	return claim.Retention.or(Retention{For: t.In}.or(t.Step).or(t.Run).or(t.Namespace).Longer(t.Others))
+	byExpire := Retention{For: t.In}
+	nearest := byExpire.or(t.Step).or(t.Run).or(t.Namespace)
+	return claim.Retention.or(nearest.Longer(t.Others))
 }
 
 // Length is how long a claim stays on these terms once its runs are deleted, as for Retention.After.
@@ -45,44 +48,69 @@ func (t Terms) Length(claim Claim) (_ time.Duration, known bool) {
 	return t.Retention(claim).After(t.Succeeded)
 }
 
-func (t Terms) deadline() time.Time {
-	return time.Unix(t.Since, 0).Add(max(time.Duration(t.Seconds)*time.Second, shortestCountdown))
+// startedAt rounds up to the next second, so that the claim gets its whole time.
+func (t Terms) startedAt(now time.Time, length time.Duration) Terms {
+	t.Since = now.Unix() + 1
+	t.Seconds = int64(length.Seconds())
+	return t
 }
 
-// Postponed reports whether a person has put the claim's deadline off, which then outlasts its countdown.
-func (c Claim) Postponed() bool {
-	return c.Undated || c.Terms != nil && c.Expires.After(c.Terms.deadline())
+func (t Terms) start() time.Time { return time.Unix(t.Since, 0) }
+
+func (t Terms) deadline() time.Time {
+	length := time.Duration(t.Seconds) * time.Second
+	return t.start().Add(max(length, shortestCountdown))
+}
+
+// raisedPast reports whether the settings have been raised since the countdown began, so far that they reach past a deadline.
+// A setting that is lowered never brings a deadline forward.
+func (t Terms) raisedPast(deadline time.Time, length time.Duration) bool {
+	raised := int64(length.Seconds()) > t.Seconds
+	return raised && t.start().Add(length).After(deadline)
 }
 
 // Terms brings the claim's record up to date with what can be seen now. A setting that is out of sight keeps its last value.
 func (u Usage) Terms() Terms {
-	var step, run, others Retention
-	for _, pod := range u.Pods {
-		if pod.Workflow.UID == u.Claim.Creator.UID {
-			step = step.Longer(pod.Retention)
-		} else {
-			others = others.Longer(pod.Retention)
-		}
-	}
 	runs := u.runs()
-	for _, wf := range runs {
-		if wf.UID == u.Claim.Creator.UID {
-			run = wf.Retention
-		} else {
-			others = others.Longer(wf.Retention)
-		}
-	}
+	seen := u.settingsInSight(runs)
+
 	terms := ptr.Deref(u.Claim.Terms, Terms{})
-	terms.Step, terms.Others = terms.Step.raisedTo(step), terms.Others.raisedTo(others)
-	terms.Run, terms.Namespace = run.or(terms.Run), u.Namespace.Retention.or(terms.Namespace)
+	terms.Step = terms.Step.raisedTo(seen.Step)
+	terms.Others = terms.Others.raisedTo(seen.Others)
+	terms.Run = seen.Run.or(terms.Run)
+	terms.Namespace = seen.Namespace.or(terms.Namespace)
+
 	if terms.Retention(u.Claim).FailedFor == "" {
-		terms.Succeeded, terms.Unproven = false, ""
+		terms.Succeeded = false
+		terms.Unproven = ""
 		return terms
 	}
 	return terms.withOutcomes(u.Claim.Creator.Name, runs)
 }
 
-// raisedTo never shortens a record that several objects share, but lets a value that does not parse be mended.
+// settingsInSight sorts the settings of the objects around the claim by how near they are to it.
+func (u Usage) settingsInSight(runs []*Workflow) Terms {
+	creator := u.Claim.Creator.UID
+	seen := Terms{Namespace: u.Namespace.Retention}
+	for _, pod := range u.Pods {
+		if pod.Workflow.UID == creator {
+			seen.Step = seen.Step.Longer(pod.Retention)
+		} else {
+			seen.Others = seen.Others.Longer(pod.Retention)
+		}
+	}
+	for _, wf := range runs {
+		if wf.UID == creator {
+			seen.Run = wf.Retention
+		} else {
+			seen.Others = seen.Others.Longer(wf.Retention)
+		}
+	}
+	return seen
+}
+
+// raisedTo updates a record that several objects share. It never shortens it, since the
+// object with the longest setting may be gone. Only a mistyped value is replaced.
 func (r Retention) raisedTo(seen Retention) Retention {
 	if r.Problem() != "" {
 		return seen.or(r)
@@ -90,28 +118,44 @@ func (r Retention) raisedTo(seen Retention) Retention {
 	return r.Longer(seen)
 }
 
-// withOutcomes goes by name, so that a retry's success makes up for its run's failure and another run's does not.
+// withOutcomes records which runs have not succeeded. It goes by name, so that
+// a retry's success makes up for its run's failure, and another run's does not.
 func (t Terms) withOutcomes(creator string, runs []*Workflow) Terms {
-	const longest = 512
-	unproven := sets.New[string]()
-	if t.Unproven != "" {
-		unproven.Insert(strings.Split(t.Unproven, ",")...)
-	} else if !t.Succeeded {
-		unproven.Insert(creator)
-	}
-	failing := sets.New[string]()
+	unproven := t.unprovenRuns(creator)
 	for _, wf := range runs {
-		if unproven.Delete(wf.Name); !wf.Finished || wf.Failed {
-			failing.Insert(wf.Name)
+		unproven.Delete(wf.Name)
+	}
+	for _, wf := range runs {
+		if !wf.Finished || wf.Failed {
+			unproven.Insert(wf.Name)
 		}
 	}
-	unproven = unproven.Union(failing)
-	switch t.Succeeded, t.Unproven = unproven.Len() == 0, strings.Join(sets.List(unproven), ","); {
-	case t.Unproven == creator:
-		t.Unproven = ""
-	case len(t.Unproven) > longest:
-		// No run has this name, so none can make up for it.
-		t.Unproven = OtherPlaceholder
-	}
+	t.Succeeded = unproven.Len() == 0
+	t.Unproven = joinUnproven(unproven, creator)
 	return t
+}
+
+func (t Terms) unprovenRuns(creator string) sets.Set[string] {
+	switch {
+	case t.Unproven != "":
+		return sets.New(strings.Split(t.Unproven, ",")...)
+	case t.Succeeded:
+		return sets.New[string]()
+	default:
+		return sets.New(creator)
+	}
+}
+
+func joinUnproven(runs sets.Set[string], creator string) string {
+	// tooMany stands for a list that is too long to store. No run has that name, so none can make up for it.
+	const longest, tooMany = 512, "*"
+	names := strings.Join(sets.List(runs), ",")
+	switch {
+	case names == creator:
+		return ""
+	case len(names) > longest:
+		return tooMany
+	default:
+		return names
+	}
 }
