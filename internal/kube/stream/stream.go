@@ -12,11 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 	kjson "sigs.k8s.io/json"
 )
-
-// pageSize only bounds the API server's work for one request.
-const pageSize = 500
 
 // Request asks for a resource of one namespace, or of all if that is empty.
 func Request(client rest.Interface, resource, namespace string, opts metav1.ListOptions) *rest.Request {
@@ -26,12 +24,17 @@ func Request(client rest.Interface, resource, namespace string, opts metav1.List
 
 // List visits the JSON of every object of a resource, and returns the list's resourceVersion.
 func List(ctx context.Context, client rest.Interface, resource, namespace string, opts metav1.ListOptions, visit func([]byte) error) (string, error) {
-	for opts.Limit = pageSize; ; {
+	var resourceVersion string
+	// The items are visited as they are read, so the pager gets pages that hold none.
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		meta, err := page(ctx, Request(client, resource, namespace, opts), visit)
-		if opts.Continue = meta.Continue; err != nil || opts.Continue == "" {
-			return meta.ResourceVersion, err
-		}
-	}
+		resourceVersion = meta.ResourceVersion
+		return &metav1.List{ListMeta: meta}, err
+	})
+	// To start again would visit some objects twice.
+	pages.FullListIfExpired = false
+	_, _, err := pages.List(ctx, opts)
+	return resourceVersion, err
 }
 
 // Into adapts a visitor of built-in objects to List.
