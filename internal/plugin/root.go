@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -91,12 +90,12 @@ func (a *app) connect() (client.Client, error) {
 		other.Impersonate = rest.ImpersonationConfig{UserName: user}
 		return kubernetes.NewForConfig(other)
 	}
-	c.Pods = live.BuiltIn[corev1.Pod](c.Kube.CoreV1().RESTClient(), "pods")
 	workflows, err := argo.NewClient(config)
 	if err != nil {
 		return c, err
 	}
-	c.Workflows, c.Consumers = workflows, live.ConsumerSources(c.Kube, workflows)
+	reader := live.NewReader(c.Kube, workflows)
+	c.Workflows, c.Pods, c.Consumers = workflows, reader.Pods, reader.Consumers
 	return c, nil
 }
 

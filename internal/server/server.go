@@ -74,7 +74,7 @@ func (s *server) connect() error {
 	if err != nil {
 		return err
 	}
-	s.live = live.Reader{Core: s.client.CoreV1(), Batch: s.client.BatchV1(), Workflows: workflows, Consumers: live.ConsumerSources(s.client, workflows)}
+	s.live = live.NewReader(s.client, workflows)
 	return nil
 }
 

@@ -98,30 +98,58 @@ func (s *Scene) Record(reason string) {
 	}
 }
 
-// Fake serves the scene, without its step if that is nil.
-func (s *Scene) Fake() (*fake.Clientset, Workflows) {
+// Fake serves the scene.
+func (s *Scene) Fake() (*fake.Clientset, Workflows) { return split(s.objects()...) }
+
+// objects leaves out the step if that is nil.
+func (s *Scene) objects() []runtime.Object {
 	objects := append([]runtime.Object{s.Namespace, s.Workflow, s.Claim}, s.More...)
 	if s.Step != nil {
 		objects = append(objects, s.Step)
 	}
-	return split(objects...)
+	return objects
+}
+
+// Add puts one more object in the namespace, under a name.
+func (s *Scene) Add(name string, object interface {
+	runtime.Object
+	metav1.Object
+}) {
+	object.SetNamespace(s.Namespace.Name)
+	object.SetName(name)
+	s.More = append(s.More, object)
+}
+
+// Reader is the server's live view of the scene.
+func (s *Scene) Reader() live.Reader {
+	kube, workflows := s.Fake()
+	return live.Reader{
+		Core: kube.CoreV1(), Workflows: workflows,
+		Claims:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
+		Pods:      s.source("pods", is[*corev1.Pod]),
+		Consumers: []live.Source{s.source("consumers", is[runtime.Object])},
+	}
 }
 
 // Client is the plugin's view of the scene.
 func (s *Scene) Client() client.Client {
 	kube, workflows := s.Fake()
-	pods := live.Source{Resource: "pods", List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
-		list, err := kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
-		for i := range list.Items {
-			visit(&list.Items[i])
-		}
-		return "", err
-	}}
-	consumers := live.Source{Resource: "consumers", List: func(_ context.Context, _ string, visit func(metav1.Object)) (string, error) {
-		for _, object := range s.More {
-			visit(object.(metav1.Object))
+	reader := s.Reader()
+	return client.Client{Kube: kube, Workflows: workflows, Pods: reader.Pods, Consumers: reader.Consumers}
+}
+
+func is[O runtime.Object](object runtime.Object) bool {
+	_, ok := object.(O)
+	return ok
+}
+
+func (s *Scene) source(resource string, wanted func(runtime.Object) bool) live.Source {
+	return live.Source{Resource: resource, List: func(_ context.Context, _ string, visit func(metav1.Object)) (string, error) {
+		for _, object := range s.objects() {
+			if wanted(object) {
+				visit(object.(metav1.Object))
+			}
 		}
 		return "", nil
 	}}
-	return client.Client{Kube: kube, Workflows: workflows, Pods: pods, Consumers: []live.Source{consumers}}
 }

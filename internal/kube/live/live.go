@@ -11,11 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes"
 	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -25,7 +27,20 @@ type Reader struct {
 	Core      corev1client.CoreV1Interface
 	Batch     batchv1client.JobsGetter
 	Workflows argo.Workflows
-	Consumers []Source
+	// These are streamed, as a page of them can take hundreds of megabytes.
+	Claims, Pods Source
+	Consumers    []Source
+}
+
+// NewReader makes no request.
+func NewReader(kube kubernetes.Interface, workflows *argo.Client) Reader {
+	core := kube.CoreV1().RESTClient()
+	return Reader{
+		Core: kube.CoreV1(), Batch: kube.BatchV1(), Workflows: workflows,
+		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"),
+		Pods:      BuiltIn[corev1.Pod](core, "pods"),
+		Consumers: consumerSources(kube, workflows),
+	}
 }
 
 // Namespace reads a namespace's settings.
@@ -67,7 +82,7 @@ func (l Reader) StepsAskingFor(ctx context.Context, namespace, claim string) ([]
 	var steps []ownerref.Pod
 	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
 	_, err := stream.List(ctx, l.Core.RESTClient(), "pods", namespace, unfinished, stream.Into(func(object *corev1.Pod) {
-		if pod := facts.Pod(object); slices.Contains(AskedFor(pod), claim) {
+		if pod := facts.Pod(object); slices.Contains(index.AskedFor(pod), claim) {
 			steps = append(steps, pod)
 		}
 	}))
@@ -75,17 +90,6 @@ func (l Reader) StepsAskingFor(ctx context.Context, namespace, claim string) ([]
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
 	return steps, nil
-}
-
-// AskedFor names the claims that an unfinished resource step is about to make.
-func AskedFor(pod ownerref.Pod) []string {
-	var names []string
-	for _, ask := range pod.Asks {
-		if ask.Name != "" && !pod.Finished {
-			names = append(names, ask.Name)
-		}
-	}
-	return names
 }
 
 // Workflow is nil if no Workflow has the identity.

@@ -5,27 +5,13 @@ import (
 	"errors"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
-	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
-
-func (s *surroundings) addConsumer(consumer ownerref.Consumer) {
-	for _, key := range consumer.Claims {
-		s.consumers[key] = append(s.consumers[key], consumer)
-	}
-}
 
 func (inv *Inventory) loadConsumers(ctx context.Context, c client.Client, namespace string) error {
 	for _, source := range c.Consumers {
-		err := c.EachOf(ctx, source, namespace, func(object metav1.Object) {
-			if around := inv.namespaces[object.GetNamespace()]; around != nil {
-				around.addConsumer(facts.Consumer(object))
-			}
-		})
+		err := c.EachOf(ctx, source, namespace, inv.index.AddConsumerKind().Add)
 		if refused, ok := errors.AsType[*client.PermissionError](err); ok {
 			inv.unreadWorkloads = append(inv.unreadWorkloads, refused.Resource)
 		} else if err != nil && !errors.Is(err, argo.ErrNotInstalled) {

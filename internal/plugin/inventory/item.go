@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,14 +55,8 @@ func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 // complete adds what surrounds a claim, and classifies it.
 func (inv *Inventory) complete(it *Item) {
 	s, name := inv.namespaces[it.Claim.Namespace], it.Claim.Name
-	it.around, it.NamespaceObject, it.Namespace, it.UnreadWorkloads = s, s.namespace, s.settings, inv.unreadWorkloads
-	it.Pods, it.Workflows = s.mounters[name], map[types.UID]*ownerref.Workflow{}
-	if everywhere := s.mounters[ownerref.OtherPlaceholder]; len(everywhere) > 0 {
-		it.Pods = slices.Concat(it.Pods, everywhere)
-	}
-	for _, key := range it.Claim.LookupKeys() {
-		it.Consumers = append(it.Consumers, s.consumers[key]...)
-	}
+	it.Usage = inv.index.Around(it.Claim)
+	it.around, it.NamespaceObject, it.UnreadWorkloads = s, s.namespace, inv.unreadWorkloads
 	if len(it.Claim.Owners) == 0 {
 		it.Evidence = s.attempts.Creator(it.Usage)
 	}
@@ -72,19 +65,9 @@ func (inv *Inventory) complete(it *Item) {
 		known = append(known, it.Evidence.Step.Workflow)
 	}
 	for _, id := range known {
-		it.Run = cmp.Or(it.Run, s.runs[id.UID])
-	}
-	for _, id := range append(known, it.Related()...) {
 		if run := s.runs[id.UID]; run != nil {
+			it.Run = cmp.Or(it.Run, run)
 			it.Workflows[id.UID] = &run.Workflow
-		}
-	}
-	for _, run := range slices.Concat(s.mentions[name], s.mentions[ownerref.OtherPlaceholder]) {
-		it.Workflows[run.UID] = &run.Workflow
-	}
-	for _, uid := range it.Claim.CoOwners {
-		if run := s.runs[uid]; run != nil {
-			it.Workflows[uid] = &run.Workflow
 		}
 	}
 	if it.Run == nil {

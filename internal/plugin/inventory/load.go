@@ -13,6 +13,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -25,25 +26,21 @@ type Inventory struct {
 	// ReleasedVolumes is nil if the user may not list volumes.
 	ReleasedVolumes []Volume
 
+	index                        *index.Index
 	namespaces                   map[string]*surroundings
 	retainVolumes, retainClasses map[string]bool
 	// unreadWorkloads are the kinds of service that the user may not list.
 	unreadWorkloads []string
 }
 
-// surroundings are the other objects of one namespace, indexed for its claims.
+// surroundings are what the plugin needs of one namespace, beyond who wants which claim.
 type surroundings struct {
 	namespace *corev1.Namespace
-	settings  ownerref.Namespace
-	mounters  map[string][]ownerref.Pod
 	steps     []ownerref.Pod
 	attempts  ownerref.Attempts
 	runs      map[types.UID]*Run
 	// runsByKey finds a run by anything that a claim's name may hold: its name, UID or run id.
 	runsByKey map[string]*Run
-	// mentions are the runs that name a claim, by that name.
-	mentions  map[string][]*Run
-	consumers map[string][]ownerref.Consumer
 	// templated are the runs whose volumeClaimTemplates made a claim, by its name.
 	templated map[string]*Run
 	// patterns are those of the names that pipelines use here.
@@ -55,20 +52,17 @@ type surroundings struct {
 // Load classifies the named claims, or all. It reads claims first, so that whatever made or uses one is seen after it.
 func Load(ctx context.Context, c client.Client, namespace string, names ...string) (*Inventory, error) {
 	defer c.Progress.Clear()
-	inv := &Inventory{namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
+	inv := &Inventory{index: index.New(), namespaces: map[string]*surroundings{}, retainVolumes: map[string]bool{}, retainClasses: map[string]bool{}}
 	wanted := sets.New(names...)
 	err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
 		if inv.namespaces[pvc.Namespace] == nil {
 			inv.namespaces[pvc.Namespace] = &surroundings{
-				mounters: map[string][]ownerref.Pod{}, runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{},
-				mentions: map[string][]*Run{}, consumers: map[string][]ownerref.Consumer{}, templated: map[string]*Run{}, patterns: newPatterns(),
+				runs: map[types.UID]*Run{}, runsByKey: map[string]*Run{}, templated: map[string]*Run{}, patterns: newPatterns(),
 			}
 		}
 		around := inv.namespaces[pvc.Namespace]
 		around.patterns.addClaim(pvc.Name)
-		if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
-			around.addConsumer(facts.Claim(pvc).AsClone())
-		}
+		inv.index.AddIfClone(pvc)
 		if len(names) == 0 || wanted.Has(pvc.Name) {
 			around.wantsEvidence = around.wantsEvidence || len(pvc.OwnerReferences) == 0
 			inv.Items = append(inv.Items, newItem(pvc))
@@ -96,7 +90,8 @@ func (inv *Inventory) loadNamespaces(ctx context.Context, c client.Client, names
 	namespaces, err := c.Namespaces(ctx, namespace)
 	for _, ns := range namespaces {
 		if s := inv.namespaces[ns.Name]; s != nil {
-			s.namespace, s.settings = ns, facts.Namespace(ns)
+			s.namespace = ns
+			inv.index.Namespaces.Add(ns)
 		}
 	}
 	if refused, ok := errors.AsType[*client.PermissionError](err); ok {
@@ -113,8 +108,8 @@ func (inv *Inventory) loadPods(ctx context.Context, c client.Client, namespace s
 			return
 		}
 		pod := facts.Pod(object.(*corev1.Pod))
-		for _, claim := range pod.Claims {
-			s.mounters[claim] = append(s.mounters[claim], pod)
+		if len(pod.Claims) > 0 {
+			inv.index.Pods.Put(object.GetNamespace(), pod.Name, &pod)
 		}
 		if pod.Step != nil {
 			s.steps = append(s.steps, pod)
@@ -130,9 +125,7 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		}
 		run := NewRun(wf)
 		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
-		for _, name := range run.Mentions() {
-			s.mentions[name] = append(s.mentions[name], run)
-		}
+		inv.index.Workflows.Put(wf.Namespace, wf.Name, &run.Workflow)
 		for _, name := range wf.TemplatedClaims() {
 			s.templated[name] = run
 		}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -21,17 +22,17 @@ const heartbeat, maxSilence = 2 * time.Second, 10 * time.Second
 // Cache holds facts about namespaces, claims, pods, Workflows and other consumers. Its
 // lookups read live on a miss and when it may be out of date, so they work at all times.
 type Cache struct {
-	live live.Reader
-	log  *zap.Logger
+	live  live.Reader
+	log   *zap.Logger
+	index *index.Index
 
 	namespaces *feed[ownerref.Namespace]
 	claims     *feed[ownerref.Claim]
 	pods       *feed[ownerref.Pod]
 	workflows  *feed[ownerref.Workflow]
-	consumers  []*feed[ownerref.Consumer]
 	feeds      []runner
 	// deleted holds the tethered claims that went in the last minute.
-	deleted store[ownerref.Claim]
+	deleted *index.Index
 
 	// heard is when the last heartbeat that got an answer was sent.
 	heard      atomic.Pointer[time.Time]
@@ -46,24 +47,13 @@ type runner interface {
 
 // New makes a cache that stays empty until Run.
 func New(reader live.Reader, log *zap.Logger) *Cache {
-	c := &Cache{live: reader, log: log, deleted: store[ownerref.Claim]{keys: claimKeys}}
-	core := reader.Core.RESTClient()
-	c.namespaces = &feed[ownerref.Namespace]{
-		source: live.BuiltIn[corev1.Namespace](core, "namespaces"), store: &store[ownerref.Namespace]{}, extract: extractNamespace, changed: c.namespaceChanged, log: log,
-	}
-	c.claims = &feed[ownerref.Claim]{
-		source: live.BuiltIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"), store: &store[ownerref.Claim]{keys: claimKeys}, extract: extractClaim, changed: c.claimChanged, log: log,
-	}
-	c.pods = &feed[ownerref.Pod]{
-		source: live.BuiltIn[corev1.Pod](core, "pods"), store: &store[ownerref.Pod]{keys: podKeys}, extract: extractPod, changed: c.podChanged, log: log,
-	}
-	c.workflows = &feed[ownerref.Workflow]{
-		source: live.Argo(reader.Workflows, "workflows"), store: &store[ownerref.Workflow]{keys: workflowKeys}, extract: extractWorkflow, changed: c.workflowChanged, log: log,
-	}
-	c.feeds = []runner{c.namespaces, c.claims, c.pods, c.workflows}
+	c := &Cache{live: reader, log: log, index: index.New(), deleted: index.New()}
+	c.namespaces = newFeed(c, live.BuiltIn[corev1.Namespace](reader.Core.RESTClient(), "namespaces"), &c.index.Namespaces, c.namespaceChanged)
+	c.claims = newFeed(c, reader.Claims, &c.index.Claims, c.claimChanged)
+	c.pods = newFeed(c, reader.Pods, &c.index.Pods, c.podChanged)
+	c.workflows = newFeed(c, live.Argo(reader.Workflows, "workflows"), &c.index.Workflows, c.workflowChanged)
 	for _, source := range reader.Consumers {
-		f := &feed[ownerref.Consumer]{source: source, store: &store[ownerref.Consumer]{keys: consumerKeys}, extract: extractConsumer, changed: c.consumerChanged, log: log}
-		c.consumers, c.feeds = append(c.consumers, f), append(c.feeds, f)
+		newFeed(c, source, c.index.AddConsumerKind(), c.consumerChanged)
 	}
 	return c
 }
@@ -125,7 +115,7 @@ func (c *Cache) trusts(feeds ...runner) bool {
 // Namespace reads live when the cache says "off": the API server seldom calls
 // us for such a namespace, so the label has probably just changed.
 func (c *Cache) Namespace(ctx context.Context, name string) (ownerref.Namespace, error) {
-	if ns := c.namespaces.store.get("", name); ns != nil && ns.Mode() != ownerref.ModeOff && c.trusts(c.namespaces) {
+	if ns := c.namespaces.table.Get("", name); ns != nil && ns.Mode() != ownerref.ModeOff && c.trusts(c.namespaces) {
 		return *ns, nil
 	}
 	return c.live.Namespace(ctx, name)
@@ -133,7 +123,7 @@ func (c *Cache) Namespace(ctx context.Context, name string) (ownerref.Namespace,
 
 // Pod is nil if no pod has the identity.
 func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Pod, error) {
-	if pod := c.pods.store.get(namespace, id.Name); pod != nil && pod.UID == id.UID && c.trusts(c.pods) {
+	if pod := c.pods.table.Get(namespace, id.Name); pod != nil && pod.UID == id.UID && c.trusts(c.pods) {
 		return pod, nil
 	}
 	return c.live.Pod(ctx, namespace, id)
@@ -141,7 +131,7 @@ func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity)
 
 // Workflow is nil if no Workflow has the identity.
 func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
-	if wf := c.workflows.store.get(namespace, id.Name); wf != nil && wf.UID == id.UID && c.trusts(c.workflows) {
+	if wf := c.workflows.table.Get(namespace, id.Name); wf != nil && wf.UID == id.UID && c.trusts(c.workflows) {
 		return wf, nil
 	}
 	return c.live.Workflow(ctx, namespace, id)
@@ -149,8 +139,8 @@ func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Iden
 
 // StepsAskingFor lists the unfinished resource steps whose manifests name a claim.
 func (c *Cache) StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error) {
-	if steps := c.pods.store.find(namespace, byAsk, claim); len(steps) > 0 && c.trusts(c.pods) {
-		return copies(steps), nil
+	if steps := c.index.StepsAskingFor(namespace, claim); len(steps) > 0 && c.trusts(c.pods) {
+		return steps, nil
 	}
 	return c.live.StepsAskingFor(ctx, namespace, claim)
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -29,7 +30,7 @@ func newCache(s *scene.Scene) (*Cache, *observer.ObservedLogs) {
 }
 
 // send passes an event through a feed, as its reflector would.
-func send[F fact](f *feed[F], kind watch.EventType, object metav1.Object) {
+func send[F index.Fact](f *feed[F], kind watch.EventType, object metav1.Object) {
 	_ = f.apply(f.reduce(object), kind == watch.Deleted)
 }
 
@@ -57,7 +58,7 @@ func TestWorkflowLookup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
 			c, _ := newCache(s)
-			c.workflows.store.put("team", s.Workflow.Name, &ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"})
+			c.workflows.table.Put("team", s.Workflow.Name, &ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"})
 			c.workflows.connected.Store(!row.broken)
 			c.heard.Store(new(time.Now().Add(-row.silence)))
 			got, err := c.Workflow(t.Context(), "team", ownerref.Identity{Name: s.Workflow.Name, UID: s.Workflow.UID})
@@ -89,15 +90,15 @@ func TestWhatIsStoredOfAPod(t *testing.T) {
 			pod := fixture.StepPod(s.Workflow, row.claims...)
 			pod.Name = "pod"
 			send(c.pods, watch.Added, pod)
-			stored, u := c.pods.store.get("team", "pod"), c.UsageOf(ownerref.Claim{Namespace: "team", Identity: ownerref.Identity{Name: s.Claim.Name}})
+			stored, u := c.pods.table.Get("team", "pod"), c.UsageOf(ownerref.Claim{Namespace: "team", Identity: ownerref.Identity{Name: s.Claim.Name}})
 			if (stored != nil) != row.stored || (len(u.Pods) > 0) != row.mounts || stored != nil && len(stored.Claims) > 1 {
 				t.Errorf("stored %+v, and found %d pods for the claim", stored, len(u.Pods))
 			}
 			if named := logs.FilterField(zap.String("name", "pod")).Len() > 0; named != (len(row.claims) > 1) {
 				t.Errorf("logged %v", logs.All())
 			}
-			if send(c.pods, watch.Deleted, pod); len(c.pods.store.namespaces) > 0 {
-				t.Errorf("left behind: %+v", c.pods.store.namespaces["team"])
+			if send(c.pods, watch.Deleted, pod); len(c.pods.table.Namespaces()) > 0 {
+				t.Errorf("left behind: %+v", c.pods.table.In("team"))
 			}
 		})
 	}

@@ -2,11 +2,11 @@ package cache
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -16,25 +16,21 @@ import (
 // A claim that has just been deleted is reported once more, as Terminating, with the last state of its Workflow.
 func (c *Cache) OnChange(listener func(ownerref.Usage)) {
 	c.listener.Store(&listener)
-	for _, namespace := range c.claims.store.namespaceNames() {
-		c.report(c.named(namespace, ownerref.OtherPlaceholder), nil)
+	for _, namespace := range c.claims.table.Namespaces() {
+		c.report(c.named(namespace, index.EveryClaim), nil)
 	}
 }
 
 // OnDeletion reports each tethered or expiring claim once, as its deletion begins.
 func (c *Cache) OnDeletion(listener func(*ownerref.Claim)) { c.onDeletion.Store(&listener) }
 
-// named looks up the watched claims among names. OtherPlaceholder stands for all.
+// named looks up the watched claims among names.
 func (c *Cache) named(namespace string, names ...string) []*ownerref.Claim {
-	var claims []*ownerref.Claim
-	if slices.Contains(names, ownerref.OtherPlaceholder) {
-		claims = slices.Collect(maps.Values(c.claims.store.in(namespace)))
-	} else {
-		for _, name := range names {
-			claims = append(append(claims, c.claims.store.get(namespace, name)), c.claims.store.find(namespace, byStem, name)...)
-		}
-	}
-	return slices.DeleteFunc(claims, func(claim *ownerref.Claim) bool { return claim == nil || !claim.Watched() })
+	return watched(c.index.ClaimsNamed(namespace, names...))
+}
+
+func watched(claims []*ownerref.Claim) []*ownerref.Claim {
+	return slices.DeleteFunc(claims, func(claim *ownerref.Claim) bool { return !claim.Watched() })
 }
 
 func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
@@ -43,7 +39,7 @@ func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
 		return
 	}
 	for _, claim := range claims {
-		u := c.alone(*claim)
+		u := c.index.Alone(*claim)
 		if add != nil {
 			add(&u)
 		}
@@ -52,13 +48,13 @@ func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
 }
 
 // worthReporting skips the many updates, of a status for instance, that change no fact.
-func worthReporting[F fact](c *Cache, before, now *F, gone bool) bool {
+func worthReporting[F index.Fact](c *Cache, before, now *F, gone bool) bool {
 	return c.listener.Load() != nil && (gone || !reflect.DeepEqual(before, now))
 }
 
 func (c *Cache) namespaceChanged(_, name string, before, now *ownerref.Namespace, gone bool) {
 	if worthReporting(c, before, now, gone) {
-		c.report(c.named(name, ownerref.OtherPlaceholder), nil)
+		c.report(c.named(name, index.EveryClaim), nil)
 	}
 }
 
@@ -84,8 +80,8 @@ func (c *Cache) claimDeleted(last ownerref.Claim) {
 	// The Workflow's last change, which may have been keep, can reach us after the deletion that followed it.
 	const remembered = time.Minute
 	if last.Terminating = true; len(last.Tethers()) > 0 {
-		c.deleted.put(last.Namespace, string(last.UID), &last)
-		time.AfterFunc(remembered, func() { c.deleted.put(last.Namespace, string(last.UID), nil) })
+		c.deleted.Claims.Put(last.Namespace, string(last.UID), &last)
+		time.AfterFunc(remembered, func() { c.deleted.Claims.Put(last.Namespace, string(last.UID), nil) })
 	}
 	if listener := c.onDeletion.Load(); listener != nil && slices.ContainsFunc(last.Owners, last.IsOurs) {
 		(*listener)(&last)
@@ -111,20 +107,15 @@ func (c *Cache) workflowChanged(namespace, _ string, before, now *ownerref.Workf
 	if now == nil || !worthReporting(c, before, now, gone) {
 		return
 	}
-	names := now.Mentions()
-	for _, claim := range c.claims.store.find(namespace, byRun, string(now.UID)) {
-		names = append(names, claim.Name)
-	}
-	// A pod can reach us before its Workflow does.
-	for _, pod := range c.pods.store.find(namespace, byRun, string(now.UID)) {
-		names = append(names, pod.Claims...)
-	}
-	slices.Sort(names)
-	claims := c.named(namespace, slices.Compact(names)...)
+	claims := watched(c.index.ClaimsAround(namespace, now))
 	if gone {
-		last := *now
-		last.Terminating, now = true, &last
-		claims = append(claims, c.deleted.find(namespace, byRun, string(now.UID))...)
+		now = new(*now)
+		now.Terminating = true
+		for _, claim := range c.deleted.Claims.In(namespace) {
+			if slices.Contains(claim.Tethers(), now.Identity) {
+				claims = append(claims, claim)
+			}
+		}
 	}
 	c.report(claims, func(u *ownerref.Usage) { u.Workflows[now.UID] = now })
 }

@@ -20,17 +20,16 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 )
 
-// feed keeps a store in step with one kind of object. It reduces each object to its facts as it
+// feed keeps a table in step with one kind of object. It reduces each object to its facts as it
 // arrives, where an informer would first hold a whole list, and drops those that bear on no claim.
-type feed[F fact] struct {
+type feed[F index.Fact] struct {
 	source live.Source
-	store  *store[F]
-	// extract returns nil for an object that bears on no claim, and names any cap that the object is past.
-	extract func(metav1.Object) (facts *F, excess string)
-	// changed is called after the store has changed. If the object is gone, now is its last state.
+	table  *index.Table[F]
+	// changed is called after the table has changed. If the object is gone, now is its last state.
 	changed func(namespace, name string, before, now *F, gone bool)
 	log     *zap.Logger
 
@@ -40,8 +39,14 @@ type feed[F fact] struct {
 	notInstalled sync.Once
 }
 
+func newFeed[F index.Fact](c *Cache, source live.Source, table *index.Table[F], changed func(namespace, name string, before, now *F, gone bool)) *feed[F] {
+	f := &feed[F]{source: source, table: table, changed: changed, log: c.log}
+	c.feeds = append(c.feeds, f)
+	return f
+}
+
 // reduced carries an object's facts through the reflector, which holds a whole list of them. An ObjectMeta would be four times the size.
-type reduced[F fact] struct {
+type reduced[F index.Fact] struct {
 	types.NamespacedName
 	resourceVersion string
 	annotations     map[string]string
@@ -77,7 +82,7 @@ func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
 		}
 	}()
 	var excess string
-	if r.facts, excess = f.extract(object); excess != "" {
+	if r.facts, excess = f.table.Read(object); excess != "" {
 		named().Warn("an object is past a limit, so only part of it is read", zap.String("limit", excess))
 	}
 	return r
@@ -163,7 +168,7 @@ func (f *feed[F]) apply(item any, gone bool) error {
 	if gone {
 		stored = nil
 	}
-	if before := f.store.put(r.Namespace, r.Name, stored); before != nil || r.facts != nil {
+	if before := f.table.Put(r.Namespace, r.Name, stored); before != nil || r.facts != nil {
 		f.changed(r.Namespace, r.Name, before, r.facts, gone)
 	}
 	return nil
@@ -183,8 +188,8 @@ func (f *feed[F]) Replace(items []any, _ string) error {
 		listed.Insert(r.NamespacedName)
 		_ = f.apply(r, false)
 	}
-	for _, namespace := range f.store.namespaceNames() {
-		for name, last := range f.store.in(namespace) {
+	for _, namespace := range f.table.Namespaces() {
+		for name, last := range f.table.In(namespace) {
 			if key := (types.NamespacedName{Namespace: namespace, Name: name}); !listed.Has(key) {
 				_ = f.apply(&reduced[F]{NamespacedName: key, facts: last}, true)
 			}

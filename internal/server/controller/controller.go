@@ -17,6 +17,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -46,7 +47,7 @@ type Live interface {
 	WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error)
 	Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error)
 	Retained(ctx context.Context, volume string) (bool, error)
-	Usages(ctx context.Context, namespace string, names []string) ([]ownerref.Usage, error)
+	Survey(ctx context.Context, namespace string) (*index.Index, error)
 }
 
 // Writer patches claims and records Events.

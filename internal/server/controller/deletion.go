@@ -89,13 +89,17 @@ func (c *Controller) deleteUnwanted(ctx context.Context, namespace string, names
 	defer recoverInto(&err)
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	usages, err := c.live.Usages(ctx, namespace, names)
+	survey, err := c.live.Survey(ctx, namespace)
 	if err != nil {
 		return err
 	}
-	for _, u := range usages {
-		claim, key := u.Claim, types.NamespacedName{Namespace: namespace, Name: u.Claim.Name}
-		cached := c.cache.UsageOf(claim)
+	for _, name := range names {
+		key := types.NamespacedName{Namespace: namespace, Name: name}
+		cached, found := c.cache.Usage(key)
+		if !found {
+			continue
+		}
+		claim, u := cached.Claim, survey.Around(cached.Claim)
 		u.Now, cached.Now = time.Now(), time.Now()
 		if !ownerref.Review(u).Delete || !ownerref.Review(cached).Delete || c.due.get(key).change.Needed() || !c.cache.Fresh() {
 			c.queue.AddAfter(key, time.Second)

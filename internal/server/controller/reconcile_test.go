@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -96,9 +97,14 @@ func (v *view) Unfinished(context.Context, string, ownerref.Consumer) (bool, err
 	return len(v.usage.Consumers) > 0, nil
 }
 
-func (v *view) Usages(context.Context, string, []string) ([]ownerref.Usage, error) {
+func (v *view) Survey(context.Context, string) (*index.Index, error) {
 	v.note("list all")
-	return []ownerref.Usage{v.usage}, v.trouble
+	ix := index.New()
+	for _, consumer := range v.usage.Consumers {
+		consumer.Claims = []string{claimKey.Name}
+		ix.AddConsumerKind().Put(claimKey.Namespace, consumer.Name, &consumer)
+	}
+	return ix, v.trouble
 }
 
 // api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
@@ -205,7 +211,7 @@ func TestDeadlineHasPassed(t *testing.T) {
 		"nothing wants it":             {deleted: true},
 		"only the live reading shows":  {live: serve},
 		"it came during that reading":  {cached: serve},
-		"the deadline was moved":       {live: func(u *ownerref.Usage) { u.Claim.Expires = time.Now().Add(time.Hour) }},
+		"the deadline was moved":       {cached: func(u *ownerref.Usage) { u.Claim.Expires = time.Now().Add(time.Hour) }},
 		"one kind could not be listed": {trouble: errors.New("forbidden")},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,132 @@
+package index
+
+import (
+	"fmt"
+	"slices"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// This file says what is kept of each kind of object, and what it is found by.
+
+func readNamespace(object metav1.Object) (*ownerref.Namespace, string) {
+	return new(facts.Namespace(object.(*corev1.Namespace))), ""
+}
+
+// maxOwnerBytes is room for 250 owners with long names.
+const maxOwnerBytes = 96 << 10
+
+// readClaim keeps them all, since the metrics total their sizes.
+func readClaim(object metav1.Object) (*ownerref.Claim, string) {
+	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
+	size := 0
+	share(&claim.Namespace, (*string)(&claim.Reason))
+	for i, ref := range claim.Owners {
+		size += storedSize(ref)
+		share(&claim.Owners[i].APIVersion, &claim.Owners[i].Kind)
+	}
+	if size <= maxOwnerBytes {
+		return &claim, claim.Excess
+	}
+	// Without a resourceVersion, the controller reads the whole claim before it decides anything.
+	claim.ResourceVersion = ""
+	claim.Owners = ourFirstOwners(claim)
+	return &claim, fmt.Sprintf("%d KiB of owner references", maxOwnerBytes>>10)
+}
+
+func storedSize(ref metav1.OwnerReference) int { return 64 + ref.Size() }
+
+// ourFirstOwners are as many of our references as fit in maxOwnerBytes.
+func ourFirstOwners(claim ownerref.Claim) []metav1.OwnerReference {
+	var kept []metav1.OwnerReference
+	size := 0
+	for _, ref := range claim.Owners {
+		if claim.IsOurs(ref) && size+storedSize(ref) <= maxOwnerBytes {
+			kept = append(kept, ref)
+			size += storedSize(ref)
+		}
+	}
+	return kept
+}
+
+func claimKeys(claim *ownerref.Claim) (keys []key) {
+	if claim.Source != "" {
+		keys = append(keys, key{byClaim, claim.Source})
+	}
+	if !claim.Watched() {
+		return keys
+	}
+	for _, run := range relatedRuns(ownerref.Usage{Claim: *claim}) {
+		keys = append(keys, key{byRun, string(run)})
+	}
+	stems := slices.DeleteFunc(claim.LookupKeys(), func(name string) bool { return name == claim.Name || name == EveryClaim })
+	return append(keys, keysFor(byStem, stems...)...)
+}
+
+// readPod keeps the pods that mount a claim or set out to make one. Admission reads any other live.
+func readPod(object metav1.Object) (*ownerref.Pod, string) {
+	pod := facts.Pod(object.(*corev1.Pod))
+	isDriver := pod.Step != nil && pod.Step.Driver
+	if len(pod.Claims) == 0 && len(pod.Asks) == 0 && !isDriver {
+		return nil, ""
+	}
+	share(&pod.Workflow.Name, (*string)(&pod.Workflow.UID), &pod.Template)
+	for i := range pod.Claims {
+		share(&pod.Claims[i])
+	}
+	return &pod, pod.Excess
+}
+
+// share lets objects that arrive together, such as the pods of one run, use one copy of a text.
+func share(texts ...*string) {
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
+	}
+}
+
+func podKeys(pod *ownerref.Pod) []key {
+	keys := append(keysFor(byClaim, pod.Claims...), keysFor(byAsk, AskedFor(*pod)...)...)
+	if len(pod.Claims) > 0 && pod.Workflow.Known() {
+		keys = append(keys, key{byRun, string(pod.Workflow.UID)})
+	}
+	return keys
+}
+
+// AskedFor names the claims that an unfinished resource step is about to make.
+func AskedFor(pod ownerref.Pod) []string {
+	var names []string
+	for _, ask := range pod.Asks {
+		if ask.Name != "" && !pod.Finished {
+			names = append(names, ask.Name)
+		}
+	}
+	return names
+}
+
+// readWorkflow keeps them all, since nothing in a Workflow shows whether it owns a claim.
+func readWorkflow(object metav1.Object) (*ownerref.Workflow, string) {
+	wf := facts.Workflow(object.(*argo.Workflow))
+	return &wf, wf.Excess
+}
+
+func workflowKeys(wf *ownerref.Workflow) []key {
+	return append(keysFor(byClaim, wf.Mentions()...), key{byRun, string(wf.UID)})
+}
+
+func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {
+	consumer := facts.Consumer(object)
+	if len(consumer.Claims) == 0 {
+		return nil, ""
+	}
+	return &consumer, consumer.Excess
+}
+
+func consumerKeys(consumer *ownerref.Consumer) []key {
+	return keysFor(byClaim, consumer.Claims...)
+}

@@ -1,0 +1,47 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+)
+
+// Survey reads a namespace, and all in it that could want a claim. It fails if any kind cannot be read.
+func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, error) {
+	ix := index.New()
+	for _, source := range l.Consumers {
+		if err := list(ctx, source, namespace, ix.AddConsumerKind().Add); err != nil {
+			return nil, err
+		}
+	}
+	if err := list(ctx, Argo(l.Workflows, "workflows"), namespace, ix.Workflows.Add); err != nil {
+		return nil, err
+	}
+	if err := list(ctx, l.Pods, namespace, ix.Pods.Add); err != nil {
+		return nil, err
+	}
+	err := list(ctx, l.Claims, namespace, func(object metav1.Object) { ix.AddIfClone(object.(*corev1.PersistentVolumeClaim)) })
+	if err != nil {
+		return nil, err
+	}
+	settings, err := l.Namespace(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	ix.Namespaces.Put("", namespace, &settings)
+	return ix, nil
+}
+
+// list takes a kind that is not installed to have no objects.
+func list(ctx context.Context, source Source, namespace string, visit func(metav1.Object)) error {
+	if _, err := source.List(ctx, namespace, visit); err != nil && !errors.Is(err, argo.ErrNotInstalled) {
+		return fmt.Errorf("list %s: %w", source.Resource, err)
+	}
+	return nil
+}
