@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -37,22 +38,23 @@ func TestOurAccountOnClaims(t *testing.T) {
 	ref := func(wf *wfv1.Workflow) string { return wfv1.MustMarshallJSON(fixture.OwnerOf(wf)) }
 	const onlyOurs, onlyBeside, allAtOnce = "may change only", "may add only", "may remove only"
 	for name, row := range map[string]struct{ claim, patch, refusal string }{
-		"release":                 {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
-		"add a co-owner":          {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
-		"first owner":             {"unowned", owners(ref(wf)), onlyBeside},
-		"first owner again":       {"disowned", owners(ref(wf)), onlyBeside},
-		"swap the owner":          {tethered.Name, owners(ref(other)), onlyBeside},
-		"add another kind":        {tethered.Name, owners(ref(wf) + `,{"apiVersion":"v1","kind":"ConfigMap","name":"x","uid":"1"}`), onlyBeside},
-		"remove one of two":       {shared.Name, owners(ref(sharedRun)), allAtOnce},
-		"remove someone else's":   {"theirs", owners(""), allAtOnce},
-		"claim someone else's":    {"theirs", `{"metadata":{"annotations":{"pvc-tether/reason":"tethered"}}}`, "may not mark"},
-		"set a policy":            {tethered.Name, `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
-		"change a setting":        {"unowned", `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
-		"remove a setting":        {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
-		"set a policy as a label": {tethered.Name, `{"metadata":{"labels":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
-		"set another's label":     {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, ""},
-		"strip the protection":    {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
-		"bind to another volume":  {"unowned", `{"spec":{"volumeName":"pv"}}`, onlyOurs},
+		"release":                  {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
+		"add a co-owner":           {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
+		"first owner":              {"unowned", owners(ref(wf)), onlyBeside},
+		"first owner again":        {"disowned", owners(ref(wf)), onlyBeside},
+		"swap the owner":           {tethered.Name, owners(ref(other)), onlyBeside},
+		"add another kind":         {tethered.Name, owners(ref(wf) + `,{"apiVersion":"v1","kind":"ConfigMap","name":"x","uid":"1"}`), onlyBeside},
+		"add an owner's UID again": {tethered.Name, owners(ref(wf) + "," + strings.Replace(ref(wf), wf.Name, "no-such-run", 1)), "may not add an owner twice"},
+		"remove one of two":        {shared.Name, owners(ref(sharedRun)), allAtOnce},
+		"remove someone else's":    {"theirs", owners(""), allAtOnce},
+		"claim someone else's":     {"theirs", `{"metadata":{"annotations":{"pvc-tether/reason":"tethered"}}}`, "may not mark"},
+		"set a policy":             {tethered.Name, `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"change a setting":         {"unowned", `{"metadata":{"annotations":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"remove a setting":         {"unowned", `{"metadata":{"annotations":null}}`, onlyOurs},
+		"set a policy as a label":  {tethered.Name, `{"metadata":{"labels":{"pvc-tether/policy":"tether"}}}`, onlyOurs},
+		"set another's label":      {tethered.Name, `{"metadata":{"labels":{"a":"b"}}}`, ""},
+		"strip the protection":     {tethered.Name, `{"metadata":{"finalizers":null}}`, onlyOurs},
+		"bind to another volume":   {"unowned", `{"spec":{"volumeName":"pv"}}`, onlyOurs},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := asServer(t, "patch", "-n", tn.Name, "pvc", row.claim, "--type=merge", "-p", row.patch)
@@ -85,12 +87,16 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 	}
 	// These are as a person might leave them.
 	byHand := func(name, reason string, owners ...string) string {
-		tn.Patch(harness.Create(tn, fixture.Claim(name)), patch(reason, owners...))
+		claim := harness.Create(tn, fixture.Claim(name))
+		// Otherwise the server would release it as a copy.
+		tn.Annotate(claim, fixture.Record, fmt.Sprintf(`{"claim":%q}`, claim.UID))
+		tn.Patch(claim, patch(reason, owners...))
 		return name
 	}
 	theirs := wfv1.MustMarshallJSON(tn.ServiceOwner())
 	operators, forged, shared := byHand("of-an-operator", "", hold), byHand("forged", "expiring"), byHand("shared", "expiring", hold, theirs)
 	deadHold := strings.Replace(hold, string(tethered.OwnerReferences[1].UID), "dead", 1)
+	holdAsWorkflow := strings.Replace(workflow(goneRun), string(goneRun.UID), string(tethered.OwnerReferences[1].UID), 1)
 
 	const onlyBeside, allAtOnce, mark = "may add only", "may remove only", "may not mark"
 	for name, row := range map[string]struct{ claim, patch, refusal string }{
@@ -104,6 +110,7 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 		"remove the hold, not the Workflow": {tethered.Name, patch("tethered", workflow(heldRun)), allAtOnce},
 		"swap the hold for a dead Workflow": {expiring.Name, patch("tethered", workflow(goneRun)), onlyBeside},
 		"remove the other owner":            {shared, patch("expiring", hold), allAtOnce},
+		"add the hold's UID as a Workflow":  {tethered.Name, patch("tethered", workflow(heldRun), hold, holdAsWorkflow), "may not add an owner twice"},
 		"expire a claim whose run lives":    {tethered.Name, patch("expiring", workflow(heldRun), hold), mark},
 		"expire an operator's claim":        {operators, patch("expiring", hold), mark},
 		"tether an operator's claim":        {operators, patch("tethered", hold), mark},
@@ -120,6 +127,28 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 	for _, claim := range []string{plain.Name, tethered.Name, operators, forged, shared} {
 		wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", claim), "may delete only")
 	}
+	for _, mode := range []string{"audit", "off", "enforced", ""} {
+		tn.SetMode(mode)
+		harness.Eventually(t, func() error {
+			if err := asServer(t, "delete", "-n", tn.Name, "pvc", expiring.Name); err == nil || !strings.Contains(err.Error(), "only in a namespace") {
+				return fmt.Errorf("in mode %q the deletion gave: %w", mode, err)
+			}
+			return nil
+		})
+	}
+	tn.SetMode("Enforce")
+	harness.Eventually(t, func() error { return asServer(t, "delete", "-n", tn.Name, "pvc", expiring.Name) })
+}
+
+func TestClusterAdminIsNamedLikeUs_PoliciesLeaveItAlone(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	_, claim := tn.Run()
+	installer := fixture.User(tn.Name, "pvc-tether-installer")
+	harness.Kubectl(t, cluster, "create", "clusterrolebinding", tn.Name, "--clusterrole=cluster-admin", "--user="+installer)
+	harness.Must(t, cluster.AwaitAccess(t.Context(), installer, authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}, true))
+	const upgrade = `[{"op":"add","path":"/webhooks/0/timeoutSeconds","value":4}]`
+	harness.Kubectl(t, cluster, "patch", "mutatingwebhookconfiguration", "pvc-tether", "--type=json", "-p", upgrade, "--dry-run=server", "--as="+installer)
+	tn.Kubectl("delete", "pvc", claim.Name, "--dry-run=server", "--as="+installer)
 }
 
 func TestOurAccountElsewhere(t *testing.T) {

@@ -18,9 +18,10 @@ spec:
   matchConditions:
     - name: is-pvc-tether
       expression: >-
-        request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether' ||
+        (request.userInfo.username == 'system:serviceaccount:pvc-tether-system:pvc-tether' ||
         request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*pvc-tether') &&
-        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()
+        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()) &&
+        !authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
   variables:
     - name: hooks
       expression: dyn(object.webhooks)

@@ -10,7 +10,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{- define "pvc-tether.isOurAccount" -}}
 >-
-        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:pvc-tether' ||
+        (request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:pvc-tether' ||
         request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*pvc-tether') &&
-        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()
+        authorizer.group('').resource('persistentvolumeclaims').check('patch').allowed()) &&
+        !authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
 {{- end }}

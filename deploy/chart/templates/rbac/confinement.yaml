@@ -18,6 +18,7 @@ spec:
     - name: is-pvc-tether
       # kustomize cannot rewrite an expression, so the second half finds the account after an overlay has moved or
       # renamed it. The right that it asks for tells ours from a tenant's account of a similar name.
+      # An account that may delete this policy is left alone, as binding it would protect nothing.
       expression: {{ include "pvc-tether.isOurAccount" $ }}
   variables:
     - name: deleting
@@ -59,12 +60,15 @@ spec:
       expression: >-
         variables.oldOwners.filter(o, !o.?controller.orValue(false) && (
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && (variables.wasOurs || variables.saysKeep) ||
-        o.kind == 'Namespace' && o.apiVersion == 'v1' && (variables.wasOurs || variables.saysKeep && 'pvc-tether/hold' in variables.oldAnnotations)))
+        o.kind == 'Namespace' && o.apiVersion == 'v1' && o.name == request.namespace &&
+        (variables.wasOurs || variables.saysKeep && 'pvc-tether/hold' in variables.oldAnnotations)))
     - name: onlyHeld
       expression: size(variables.oldOwners) == 1 && variables.oldOwners[0] in variables.holds
   validations:
     - message: pvc-tether may delete only an expiring claim whose sole owner is its hold
       expression: "!variables.deleting || variables.oldReason == 'expiring' && variables.onlyHeld && !variables.saysKeep"
+    - message: pvc-tether may delete only in a namespace labelled pvc-tether/mode=enforce
+      expression: "!variables.deleting || dyn(namespaceObject.metadata).?labels[?'pvc-tether/mode'].orValue('').lowerAscii() == 'enforce'"
     # Other labels and annotations are left free, since another webhook may stamp them on our every update.
     - message: pvc-tether may change only a claim's owner references and its own annotations, not its spec, finalizers or settings
       expression: >-
@@ -83,6 +87,10 @@ spec:
         variables.deleting || size(variables.added) == 0 ||
         (variables.wasOurs && size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false) || o in variables.holds))
+    # The garbage collector removes references by UID, so a dead one with a live owner's UID would take that owner with it.
+    - message: pvc-tether may not add an owner twice
+      expression: >-
+        variables.deleting || variables.added.all(o, variables.owners.exists_one(other, other.uid == o.uid))
     # Removing some would let it add a dead owner and then take the live one away, or leave a claim with only its hold.
     - message: pvc-tether may remove only its own owner references, and all at once
       expression: >-
