@@ -66,15 +66,14 @@ func adoptionStep(ctx context.Context, c client.Client, p adopt.Plan) step {
 		names = append(names, owner.Name)
 	}
 	runs, deleted := strings.Join(names, ","), "with the run"
-	var held time.Duration
-	if p.Terms != nil {
-		held, _ = p.Terms.Length(p.Item.Claim)
-		deleted = duration.HumanDuration(held) + " after the run"
-	}
-	if expiry := p.Item.ExpiryWith(p.Owners, held); expiry.After(time.Now()) {
-		deleted = "by " + display.Time(expiry.Add(time.Minute-1))
-	} else if !expiry.IsZero() {
+	life := p.Item.LifeIfAdopted(p.Adoption, time.Now())
+	switch {
+	case life.Deadline.After(time.Now()):
+		deleted = "by " + display.Time(life.Deadline.Add(time.Minute-1))
+	case !life.Deadline.IsZero():
 		deleted = "any moment now"
+	case p.Terms != nil:
+		deleted = duration.HumanDuration(life.Length) + " after the run"
 	}
 	return step{
 		claim: &p.Item.Claim, cells: []string{runs, deleted, p.Why}, terms: fmt.Sprint(p.Owners, p.Terms),
@@ -94,6 +93,8 @@ func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
 		}
 	}
 	return patchAsPlanned(ctx, c, p.Item.Claim, func(claim ownerref.Claim) claimpatch.Patch {
-		return claimpatch.Adopt(claim, p.Item.Namespace.Identity, p.Adoption)
+		current := p.Item.Facts
+		current.Claim = claim
+		return claimpatch.Adopt(current, p.Adoption)
 	})
 }

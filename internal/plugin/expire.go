@@ -112,7 +112,7 @@ func (e *expirer) planAll(ctx context.Context, c client.Client, items []*invento
 			claim: &it.Claim, refusal: plan.Refusal, cells: []string{duration.HumanDuration(time.Since(it.Claim.Created)), it.Grounds(), deadline},
 			run: func() (string, error) {
 				return "expires at " + deadline, patchAsPlanned(ctx, c, it.Claim, func(claim ownerref.Claim) claimpatch.Patch {
-					return claimpatch.For(claim, it.Namespace.Identity, plan.Change)
+					return claimpatch.For(claim, it.Namespace.Identity, plan.Step)
 				})
 			},
 		})

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -94,62 +94,81 @@ func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.Namespa
 		} else if err != nil {
 			return client.NamePermission(err, "get", "persistentvolumeclaims")
 		}
-		claim := facts.Claim(pvc)
-		if claim.Terminating {
-			return errors.New("it is being deleted already, and that cannot be undone; see kubectl tether explain at once")
+		claim := facts.RecordedClaim(pvc)
+		switch {
+		case claim.Terminating:
+			err = errors.New("it is being deleted already, and that cannot be undone; see kubectl tether explain at once")
+		case k.period.text == "":
+			outcome, err = k.keepForGood(ctx, c, claim.Claim)
+		default:
+			outcome, err = k.keepForAWhile(ctx, c, claim)
 		}
-		patch := claimpatch.Keep(claim)
-		if outcome = "kept"; k.period.text != "" {
-			if patch, outcome, err = k.hold(ctx, c, claim); err != nil {
-				return err
-			}
-		}
-		done := "annotated"
-		if patch.DryRun = k.dryRun; k.dryRun {
-			outcome, done = outcome+" (dry run)", done+" (dry run)"
-		}
-		if err := patch.Apply(ctx, c.Kube.CoreV1()); err != nil {
-			return patchError(err)
-		}
-		if left := patch.Owners(); len(left) > 0 && k.period.text == "" {
-			return fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
-				done, display.Text(left[0].Kind), display.Text(left[0].Name))
-		}
-		return nil
+		return err
 	})
-	return outcome, err
+	return k.markDryRun(outcome), err
 }
 
-// hold makes the patch for --for, and says what it does.
-func (k *keeper) hold(ctx context.Context, c client.Client, claim ownerref.Claim) (claimpatch.Patch, string, error) {
+func (k *keeper) markDryRun(outcome string) string {
+	if k.dryRun {
+		return outcome + " (dry run)"
+	}
+	return outcome
+}
+
+func (k *keeper) apply(ctx context.Context, c client.Client, patch claimpatch.Patch) (lifetime.Claim, error) {
+	patch.DryRun = k.dryRun
+	patched, err := patch.Apply(ctx, c.Kube.CoreV1())
+	return patched, patchError(err)
+}
+
+func (k *keeper) keepForGood(ctx context.Context, c client.Client, claim ownerref.Claim) (string, error) {
+	kept, err := k.apply(ctx, c, claimpatch.Keep(claim))
+	if err == nil && len(kept.Owners) > 0 {
+		err = fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
+			k.markDryRun("annotated"), display.Text(kept.Owners[0].Kind), display.Text(kept.Owners[0].Name))
+	}
+	return "kept", err
+}
+
+func (k *keeper) keepForAWhile(ctx context.Context, c client.Client, claim lifetime.Claim) (string, error) {
 	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
-		return claimpatch.Patch{}, "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
+		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
 	}
 	var namespace ownerref.Identity
 	if !claim.Held() {
 		found, err := c.Namespaces(ctx, claim.Namespace)
 		if err != nil {
-			return claimpatch.Patch{}, "", err
+			return "", err
 		}
 		namespace = facts.Namespace(found[0]).Identity
 	}
-	change, outcome := ownerref.Change{Terms: new(ptr.Deref(claim.Terms, ownerref.Terms{}))}, "kept for "+k.period.spoken()+" after its run is deleted"
-	before, _ := change.Terms.Length(claim)
-	claim.Retention.For = k.period.text
-	settled, _ := change.Terms.Length(claim)
-	switch {
-	case len(claim.Tethers()) == 0:
-		// The countdown starts afresh, and is marked as long as any setting asks, so that the server does not lengthen it.
-		change.Terms.Since, change.Terms.Seconds = time.Now().Unix()+1, int64(settled.Seconds())
-		change.Expires = time.Unix(change.Terms.Since, 0).Add(k.period.length)
-		was := cmp.Or(claim.Expires, time.Now().Add(before))
-		if outcome = "kept until " + display.Time(change.Expires); change.Expires.Before(was) {
-			outcome += ", which is SOONER than before (" + display.Time(was) + ")"
-		}
-	case settled < before:
-		outcome += ", which is SHORTER than before (" + duration.HumanDuration(before) + ")"
-	case settled > k.period.length:
-		outcome += ", or " + duration.HumanDuration(settled) + " unless the run succeeds"
+	now := time.Now()
+	held, err := k.apply(ctx, c, claimpatch.KeepFor(claim, namespace, k.period.text, now))
+	if err != nil {
+		return "", err
 	}
-	return claimpatch.KeepFor(claim, namespace, k.period.text, change), outcome, nil
+	return k.describe(lifetime.Forecast(claim.Alone(), now), lifetime.Forecast(held.Alone(), now), now), nil
+}
+
+// describe says what --for has done, and points out if the claim now goes sooner.
+func (k *keeper) describe(before, after lifetime.Life, now time.Time) string {
+	if after.State == lifetime.Tethered && after.Blocker != lifetime.Mistyped {
+		outcome := "kept for " + k.period.spoken() + " after its run is deleted"
+		switch {
+		case after.Length < before.Length:
+			return outcome + ", which is SHORTER than before (" + duration.HumanDuration(before.Length) + ")"
+		case after.Length > k.period.length:
+			return outcome + ", or " + duration.HumanDuration(after.Length) + " unless the run succeeds"
+		default:
+			return outcome
+		}
+	}
+	if after.Deadline.IsZero() {
+		return fmt.Sprintf("kept, with no deadline for now (%s); see kubectl tether explain", after.Blocker)
+	}
+	outcome := "kept until " + display.Time(after.Deadline)
+	if was := cmp.Or(before.Deadline, now.Add(before.Length)); after.Deadline.Before(was) {
+		outcome += ", which is SOONER than before (" + display.Time(was) + ")"
+	}
+	return outcome
 }

@@ -178,7 +178,7 @@ func stillAgreed(accepted, current []step) []job {
 // patchAsPlanned fails if the claim has changed in any way that the plan rests on.
 func patchAsPlanned(ctx context.Context, c client.Client, claim ownerref.Claim, patch func(ownerref.Claim) claimpatch.Patch) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		err := patch(claim).Apply(ctx, c.Kube.CoreV1())
+		_, err := patch(claim).Apply(ctx, c.Kube.CoreV1())
 		if !apierrors.IsConflict(err) {
 			return patchError(err)
 		}
@@ -188,7 +188,7 @@ func patchAsPlanned(ctx context.Context, c client.Client, claim ownerref.Claim, 
 		}
 		// Binding a volume changes these, and no plan rests on them.
 		claim.ResourceVersion, claim.Volume, claim.Bytes = current.ResourceVersion, current.Volume, current.Bytes
-		if !reflect.DeepEqual(claim, *current) {
+		if !reflect.DeepEqual(claim, current.Claim) {
 			return errChanged
 		}
 		return err

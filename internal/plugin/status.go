@@ -144,7 +144,7 @@ func (s *status) warnIfAtRisk(it *inventory.Item) {
 	if it.KeptInVain() {
 		s.warn(fmt.Sprintf("%s is marked keep, but will still be deleted with its owner; see: kubectl tether explain -n %s %[1]s", it.Claim.Name, it.Claim.Namespace))
 	}
-	if it.Goes() && it.Service() != "" {
+	if it.State.Doomed() && it.Service() != "" {
 		s.warn(fmt.Sprintf("%s names %s, which has not been released; to keep it: kubectl tether keep -n %s %[2]s", it.Service(), it.Claim.Name, it.Claim.Namespace))
 	}
 }

@@ -41,12 +41,13 @@ type claimRow struct {
 	State     lifetime.State  `json:"state"`
 	Reason    ownerref.Reason `json:"reason"`
 	// Runs are the owning Workflows, or else the one that made the claim.
-	Runs         []string  `json:"runs"`
-	Expires      time.Time `json:"expires,omitzero"`
-	PodCount     int       `json:"podCount"`
-	StorageClass string    `json:"storageClass"`
-	Retain       bool      `json:"retain"`
-	MonthlyCost  *money    `json:"monthlyCost,omitempty"`
+	Runs         []string         `json:"runs"`
+	Expires      time.Time        `json:"expires,omitzero"`
+	Blocker      lifetime.Blocker `json:"blocker,omitempty"`
+	PodCount     int              `json:"podCount"`
+	StorageClass string           `json:"storageClass"`
+	Retain       bool             `json:"retain"`
+	MonthlyCost  *money           `json:"monthlyCost,omitempty"`
 
 	// deleted is the table's short answer to "will it go, and when?".
 	deleted string
@@ -121,9 +122,11 @@ func (r *statusReport) addReleasedVolumes(volumes []inventory.Volume, p prices) 
 }
 
 func newClaimRow(it *inventory.Item, p prices) claimRow {
+	now := time.Now()
+	life := it.Life(now)
 	row := claimRow{
 		Namespace: it.Claim.Namespace, Name: it.Claim.Name, Bytes: it.Claim.Bytes, Created: it.Claim.Created.UTC(),
-		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: it.Expiry().UTC(), deleted: deleted(it), PodCount: len(it.Pods),
+		State: it.State, Reason: it.Reason, Runs: []string{}, Expires: life.Deadline.UTC(), Blocker: life.Blocker, deleted: deleted(it, life, now), PodCount: len(it.Pods),
 		StorageClass: it.StorageClass, Retain: it.Retain, MonthlyCost: p.of(it.Claim.Bytes, it.StorageClass),
 	}
 	for _, ref := range it.Claim.Owners {

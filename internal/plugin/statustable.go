@@ -12,7 +12,6 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 type column struct {
@@ -41,25 +40,31 @@ func (s *status) columns(report statusReport) []column {
 	}, func(c column) bool { return !c.shown })
 }
 
-func deleted(it *inventory.Item) string {
-	length, known := it.Hold()
-	switch left := time.Until(it.Expiry()); {
+func deleted(it *inventory.Item, life lifetime.Life, now time.Time) string {
+	switch {
 	case it.State == lifetime.Terminating:
 		return "now"
 	case it.TemplatedBy != nil && !it.TemplatedBy.Finished:
 		return "at run's end"
-	case len(it.Claim.OtherOwners()) > 0, it.TemplatedBy != nil:
+	case it.State == lifetime.Owned, life.Blocker == lifetime.OtherOwner:
 		return "with owner"
-	case !it.Goes(), it.Claim.Held() && (!known || it.Claim.Undated), it.Claim.Reason == ownerref.Expiring && it.Claim.Expires.IsZero():
+	case !it.State.Doomed():
 		return "never"
-	case !it.Expiry().IsZero() && left <= 0:
+	case life.Deadline.After(now):
+		return "in " + duration.HumanDuration(life.Deadline.Sub(now))
+	case !life.Deadline.IsZero():
 		return "due"
-	case !it.Expiry().IsZero():
-		return "in " + duration.HumanDuration(left)
-	case it.Claim.Held():
-		return "run + " + duration.HumanDuration(length)
-	default:
+	}
+	switch life.Blocker {
+	case lifetime.RunExists, lifetime.NotStarted:
+		if it.Claim.Held() {
+			return "run + " + duration.HumanDuration(life.Length)
+		}
 		return "with run"
+	case lifetime.Mistyped, lifetime.NoLength, lifetime.UnreadableDate:
+		return "never"
+	default:
+		return "waiting"
 	}
 }
 

@@ -33,12 +33,17 @@ func (c census) Collect(metrics chan<- prometheus.Metric) {
 		return
 	}
 	claims, bytes, due := map[lifetime.State]float64{}, map[lifetime.State]float64{}, map[string]float64{}
-	c.cache.EachClaim(func(claim ownerref.Claim, namespace ownerref.Namespace) {
-		state := lifetime.StateOf(claim, namespace)
+	now := time.Now()
+	c.cache.EachClaim(func(claim lifetime.Claim, namespace ownerref.Namespace) {
+		state := lifetime.StateOf(claim.Claim, namespace)
 		claims[state]++
 		bytes[state] += float64(claim.Bytes)
+		if state != lifetime.Expiring {
+			return
+		}
+		deadline := lifetime.Forecast(c.cache.Around(claim), now).Deadline
 		for within, length := range horizons {
-			if state == lifetime.Expiring && !claim.Expires.IsZero() && time.Until(claim.Expires) <= length {
+			if !deadline.IsZero() && deadline.Sub(now) <= length {
 				due[within] += float64(claim.Bytes)
 			}
 		}

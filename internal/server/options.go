@@ -7,10 +7,12 @@ import (
 	"os"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 )
 
 // options are the server's flags.
@@ -25,6 +27,7 @@ type options struct {
 	caValidity     time.Duration
 	leafValidity   time.Duration
 	drainDelay     time.Duration
+	lastNotice     model.Duration
 	logLevel       zapcore.Level
 }
 
@@ -39,6 +42,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.caValidity, "ca-validity", 365*24*time.Hour, "life of a self-managed CA, which is replaced after two thirds of it")
 	flags.DurationVar(&o.leafValidity, "leaf-validity", 7*24*time.Hour, "life of a self-managed serving certificate, which is replaced after two thirds of it")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while the Service stops sending requests")
+	o.lastNotice = model.Duration(lifetime.DefaultLastNotice)
+	flags.Var(&o.lastNotice, "last-notice", "warning that a claim gets when its deadline was missed, or the end of its run was not seen")
 	flags.TextVar(&o.logLevel, "log-level", zapcore.InfoLevel, "`level` to log from: debug, info, warn or error")
 }
 

@@ -94,7 +94,10 @@ func (s *server) chooseCertificates() (err error) {
 func (s *server) serve(ctx context.Context) error {
 	registry := s.newRegistry()
 	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Log: s.log, Metrics: registry, Version: version.String()})
-	reviewer := controller.New(s.cache, s.live, s.live.Core, s.log, registry)
+	reviewer := controller.New(controller.Options{
+		Cache: s.cache, Live: s.live, Core: s.live.Core, Leases: s.client.CoordinationV1().Leases(s.namespace),
+		LastNotice: time.Duration(s.lastNotice), Log: s.log, Metrics: registry,
+	})
 	endpoints, err := s.listen(admission, registry)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -35,7 +36,9 @@ func claimPatch(pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerr
 		owners = append(owners, ownerref.Reference(d.Workflow, blocking))
 	}
 	if d.Terms != nil {
-		owners, wanted[ownerref.HoldAnnotation] = append(owners, ownerref.Hold(c.Namespace.Identity)), d.Terms.String()
+		owners = append(owners, ownerref.Hold(c.Namespace.Identity))
+		wanted[ownerref.HoldAnnotation] = d.Terms.String()
+		wanted[lifetime.RecordAnnotation] = lifetime.AtAdmission(c).String()
 	}
 	patch := annotationPatch(pvc.Annotations, wanted)
 	if !equality.Semantic.DeepEqual(owners, c.Claim.Owners) {
@@ -55,7 +58,7 @@ func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
 		}
 	}
-	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation} {
+	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation, lifetime.RecordAnnotation} {
 		if _, present := current[key]; present && wanted[key] == "" {
 			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
 		}
@@ -70,8 +73,8 @@ func setEntry(path, key, value string) jsonpatch.Operation {
 
 // fitsAnnotationLimit reports whether the API server would still accept the claim with our annotations on it.
 func fitsAnnotationLimit(pvc *corev1.PersistentVolumeClaim) bool {
-	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes and the terms of a hold.
-	const limit, ours = 256 << 10, 1024
+	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes twice, and the terms of a hold.
+	const limit, ours = 256 << 10, 1536
 	size := ours
 	for key, value := range pvc.Annotations {
 		size += len(key) + len(value)

@@ -17,7 +17,12 @@ func Hold(namespace Identity) metav1.OwnerReference {
 }
 
 func (c Claim) isHold(ref metav1.OwnerReference) bool {
-	return ref.APIVersion == "v1" && ref.Kind == "Namespace" && !ptr.Deref(ref.Controller, false)
+	if ref.APIVersion != "v1" || ref.Kind != "Namespace" || ptr.Deref(ref.Controller, false) {
+		return false
+	}
+	// A claim that is being created has no UID. Any hold on it was copied, perhaps from another namespace, and must go.
+	isStored := c.UID != "" && c.Namespace != ""
+	return ref.Name == c.Namespace || !isStored
 }
 
 // Held reports whether the claim has a hold of ours.

@@ -3,7 +3,6 @@ package ownerref
 import (
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -41,12 +40,13 @@ func TestEveryReason_HasARowWithASentence(t *testing.T) {
 }
 
 func TestManual_ListsTheReasonsOfEachStageInOrder(t *testing.T) {
-	manual := readFile(t, "../../docs/lifetime.md")
-	if diff := cmp.Diff(Reasons(AtAdmission)[1:], findReasons(manual, "(?m)^\\| `([a-z-]+)` \\|")); diff != "" {
-		t.Errorf("admission (-table +docs/lifetime.md):\n%s", diff)
-	}
-	if diff := cmp.Diff(Reasons(AtRelease), slices.Compact(findReasons(manual, "\\| release \\| `([a-z-]+)` \\|"))); diff != "" {
-		t.Errorf("release (-table +docs/lifetime.md):\n%s", diff)
+	manual := readFile(t, "../../docs/reference.md")
+	for heading, want := range map[string][]Reason{"## Reasons at admission": Reasons(AtAdmission)[1:], "## Reasons for a release": Reasons(AtRelease)} {
+		_, section, _ := strings.Cut(manual, heading)
+		section, _, _ = strings.Cut(section, "\n## ")
+		if diff := cmp.Diff(want, findReasons(section, "(?m)^\\| `([a-z-]+)` \\|")); diff != "" {
+			t.Errorf("%s (-table +docs/reference.md):\n%s", heading, diff)
+		}
 	}
 }
 

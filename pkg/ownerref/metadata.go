@@ -17,7 +17,8 @@ type Settings struct {
 }
 
 // ReadSettings reads each key as a label and as an annotation. Where they differ, the one that deletes less wins.
-// A key that is mistyped or misplaced may have been meant as keep, so it comes back as a Policy with a Problem.
+// A mistyped key for a length of time comes back as a Retention with a Problem. Any other key that is
+// mistyped or misplaced may have been meant as keep, so it comes back as a Policy with a Problem.
 func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 	read := func(k key) Setting {
 		switch {
@@ -29,15 +30,20 @@ func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 			return k.strictest(setting(labels, k.name), setting(annotations, k.name))
 		}
 	}
-	s := Settings{Mode: read(modeKey), Policy: read(policyKey), OnFailure: read(onFailureKey), Retention: retention(labels).Longer(retention(annotations))}
-	var first wrongKey
-	eachWrongKey(place, labels, annotations, func(wrong wrongKey) {
-		if wrong.spares(place) && (first.typed == "" || wrong.typed < first.typed) {
-			first = wrong
+	s := Settings{Mode: read(modeKey), Policy: read(policyKey), OnFailure: read(onFailureKey)}
+	s.Retention = retention(labels).Longer(retention(annotations))
+
+	var wrongKeys []wrongKey
+	eachWrongKey(place, labels, annotations, func(wrong wrongKey) { wrongKeys = append(wrongKeys, wrong) })
+	// In order, so that the same object always gives the same message.
+	slices.SortFunc(wrongKeys, func(a, b wrongKey) int { return cmp.Compare(a.typed, b.typed) })
+	for _, wrong := range wrongKeys {
+		switch {
+		case wrong.meant.duration:
+			s.Retention = s.Retention.Longer(wrong.asRetention())
+		case wrong.spares(place) && !s.Policy.Spares():
+			s.Policy = Setting{Set: true, Problem: wrong.String()}
 		}
-	})
-	if first.typed != "" {
-		s.Policy = Strictest(s.Policy, Setting{Set: true, Problem: first.String()})
 	}
 	return s
 }
@@ -98,11 +104,20 @@ func (w wrongKey) String() string {
 	return fmt.Sprintf("%s works only on a %s", w.typed, listed(w.meant.places, "or"))
 }
 
+// asRetention is a value that does not parse, so that a mistyped key acts just as a mistyped value does.
+func (w wrongKey) asRetention() Retention {
+	value := fmt.Sprintf("%s%.60s", mistypedKey, w.typed)
+	if w.meant.name == KeepFailedForAnnotation {
+		return Retention{FailedFor: value}
+	}
+	return Retention{For: value}
+}
+
 // spares is false for a misplaced key that asks for deletion anyway, such as a mode label that kustomize put
 // on everything. On a Namespace, where a mistake would stop a whole team's clean-up, only a key that was meant to keep claims spares.
 func (w wrongKey) spares(place Place) bool {
 	if place == OnNamespace {
-		return w.meant.name == PolicyAnnotation || w.meant.duration
+		return w.meant.name == PolicyAnnotation
 	}
 	return w.typed != w.meant.name || !w.value.Is(w.meant.deletes)
 }

@@ -50,3 +50,14 @@ func TestReadSettings_Policy(t *testing.T) {
 		})
 	}
 }
+
+func TestKeyForALengthOfTimeIsMistyped_ItActsAsAMistypedValue(t *testing.T) {
+	for typed, meant := range map[string]string{"pvc-tether/keepfor": KeepForAnnotation, "PVC-Tether/Keep_Failed_For": KeepFailedForAnnotation} {
+		for _, place := range keepForKey.places {
+			got := ReadSettings(place, entries{meant: "7d"}, entries{typed: "30d"})
+			if got.Policy.Set || !strings.Contains(got.Retention.Problem(), typed+`" is not a key of pvc-tether; did you mean `+meant+"?") {
+				t.Errorf("%s on a %s gives %+v, with the problem %q", typed, place, got, got.Retention.Problem())
+			}
+		}
+	}
+}

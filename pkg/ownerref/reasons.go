@@ -22,13 +22,14 @@ const (
 	Tethered       Reason = "tethered"
 )
 
-// Reasons that only Review gives.
+// Reasons that only the controller gives.
 const (
 	UsedByService Reason = "used-by-service"
 	WidelyShared  Reason = "widely-shared"
 	OutlivedRun   Reason = "outlived-run"
 	FailedRun     Reason = "failed-run"
 	Disowned      Reason = "disowned"
+	Copied        Reason = "copied"
 	Expiring      Reason = "expiring"
 )
 
@@ -85,7 +86,7 @@ var keepLines = []string{
 	`Argo, or your own code:  annotations: {"pvc-tether/policy": "keep"} in the claim's metadata`,
 }
 
-// reasons is the table that metrics, Events and the plugin read, and that docs/lifetime.md follows.
+// reasons is the table that metrics, Events and the plugin read, and that docs/reference.md follows.
 var reasons = []Description{{
 	Reason: Untouched, Stage: AtAdmission, adoption: always,
 	Sentence: "pvc-tether has no record of it.",
@@ -153,10 +154,13 @@ var reasons = []Description{{
 	Sentence: "Something from outside its run was still using it when the run had finished.",
 }, {
 	Reason: FailedRun, Stage: AtRelease, adoption: ifNamed,
-	Sentence: "Its run failed, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",
+	Sentence: "Its run failed or was not seen to succeed, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",
 }, {
 	Reason: Disowned, Stage: AtRelease, adoption: ifNamed,
-	Sentence: "Someone removed its run from its owners while that run still existed.",
+	Sentence: "Someone removed its run from its owners while that run still existed, or deleted the run with --cascade=orphan.",
+}, {
+	Reason: Copied, Stage: AtRelease, adoption: ifNamed,
+	Sentence: "Its hold and its countdown were copied from another claim, so they do not count.",
 }, {
 	Reason: Expiring, Stage: AtCountdown, adoption: ifNamed,
 	Sentence: "Its run has been deleted, and pvc-tether/keep-for lets it stay for a time after that.",

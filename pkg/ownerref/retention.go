@@ -62,7 +62,13 @@ func (r Retention) Problem() string {
 	return cmp.Or(lengthProblem(keepForKey, r.For), lengthProblem(keepFailedForKey, r.FailedFor))
 }
 
+// mistypedKey starts the value that stands for a key with a typo in it. No length of time starts that way.
+const mistypedKey = "key "
+
 func lengthProblem(k key, value string) string {
+	if typed, isKey := strings.CutPrefix(value, mistypedKey); isKey {
+		return wrongKey{typed: typed, meant: &k}.String()
+	}
 	return k.warning(Setting{Value: value, Set: value != ""})
 }
 

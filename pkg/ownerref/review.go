@@ -59,7 +59,7 @@ type Change struct {
 	Terms *Terms
 	// Expires is the deadline to set, which makes the claim Expiring.
 	Expires time.Time
-	// Delete is set when the deadline has passed and nothing wants the claim.
+	// Delete is set when the deadline has passed and nothing wants the claim. The server makes further checks.
 	Delete bool
 	// Revisit is when to review the claim again although nothing has changed.
 	Revisit time.Time
@@ -111,8 +111,7 @@ func Review(u Usage) Change {
 		return service
 	case len(newcomers) > 0 && len(tethers)+len(newcomers) > maxOwners:
 		return Change{Release: WidelyShared}
-	// A countdown waits for other work, but such work shows that whoever expired the claim was wrong to think it unused.
-	case outliver.Needed() && (!u.wantsHold(u.Terms()) || u.Claim.ExpiredByHand() && len(tethers) == 0):
+	case outliver.Needed():
 		return outliver
 	case slices.ContainsFunc(runs, u.keepsAfterFailure):
 		return Change{Release: FailedRun}

@@ -34,7 +34,7 @@ func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t
 	harness.AwaitEach(t, c, 1<<30, "pvc_tether_claim_bytes", "state", "expiring")
 	harness.AwaitEach(t, c, 1, "pvc_tether_claims", "state", "kept")
 	tn.Delete(claims["a-keep"])
-	tn.Annotate(claims["held"], fixture.Expires, past)
+	tn.Hasten(claims["held"])
 
 	harness.AwaitEach(t, c, 5, "pvc_tether_collected_total")
 	harness.AwaitEach(t, c, 3<<30, "pvc_tether_collected_bytes_total")
@@ -56,6 +56,26 @@ func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t
 	volume := claims["retained"].Spec.VolumeName
 	tn.Kubectl("wait", "pv/"+volume, "--for=jsonpath={.status.phase}=Released", "--timeout=2m")
 	wantContains(t, unwrapped(mustFail(tn, "", "explain", claims["retained"].Name)), "Its disk still exists, as PersistentVolume "+volume)
+}
+
+func TestFinishedPodHoldsADeletedClaim_ItsBytesCountOnlyOnceItHasGone(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, sandbox.Options{})
+	harness.Must(t, c.Install(t.Context()))
+	harness.AwaitMetric(t, c, "pvc_tether_leader", 2)
+	tn := harness.NewTenant(t, c, "enforce")
+	wf := harness.Create(tn, fixture.Workflow("run-"))
+	claim := tn.Provision(wf, "data", "standard")
+	holder := harness.Create(tn, fixture.Pod(claim.Name))
+	tn.FinishPod(holder, corev1.PodSucceeded)
+	tn.Delete(wf)
+	awaitEvent(tn, claim.Name, "Collected")
+	harness.AwaitEach(t, c, 1, "pvc_tether_collected_total")
+	if saved := harness.Metric(t, c, "pvc_tether_collected_bytes_total"); saved != 0 {
+		t.Errorf("%v bytes count as saved while the disk is still billed", saved)
+	}
+	tn.Delete(holder)
+	harness.AwaitEach(t, c, 1<<30, "pvc_tether_collected_bytes_total", "cause", "run-deleted")
 }
 
 func TestExplainGetsANameThatNoClaimHas_ItSuggestsNearOnesAndClaimsNoLoss(t *testing.T) {

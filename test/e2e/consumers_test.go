@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -190,12 +192,21 @@ func TestOneKindOfConsumerCannotBeRead_ReleasesGoOnAndNothingIsDeleted(t *testin
 	tn.AwaitHeld(overdue.Name, "expiring")
 
 	c.Faults.SetQuietly(sandbox.Fault{Status: 403, Only: "/cronjobs"})
-	tn.Annotate(overdue, fixture.Expires, past)
+	harness.Eventually(t, func() error {
+		if c.Faults.Hits() > 0 {
+			return nil
+		}
+		if time.Until(harness.Deadline(tn.AwaitHeld(overdue.Name, "expiring"))) > time.Minute {
+			tn.SetDeadline(overdue, 2*time.Second)
+		}
+		return errors.New("the server has not tried to delete it")
+	})
 	awaitLog(tn, "cannot delete expired claims")
 	tn.AwaitHeld(overdue.Name, "expiring")
 	harness.Create(tn, fixture.Deployment(wanted.Name))
 	tn.Await(wanted.Name, "used-by-service")
 
 	c.Faults.SetQuietly(sandbox.Fault{})
-	tn.AwaitGone(overdue)
+	wantNewDeadline(tn, overdue.Name, time.Hour)
+	tn.Hasten(overdue)
 }

@@ -75,12 +75,11 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	tn.Delete(visitor)
 	wantDeadline(tn, revisited.Name, 2*week)
 
-	tn.Annotate(unwanted, fixture.Expires, past)
-	tn.AwaitGone(unwanted)
-	wantContains(t, awaitEvent(tn, unwanted.Name, "Collected"), "expired: ", "1Gi")
 	if warnings := strings.Count(awaitEvent(tn, unwanted.Name, "Expiring"), "Warning "); warnings != 1 {
 		t.Errorf("got %d Expiring Events", warnings)
 	}
+	tn.Hasten(unwanted)
+	wantContains(t, awaitEvent(tn, unwanted.Name, "Collected"), "expired: ", "1Gi")
 	for _, name := range spared {
 		tn.Await(name, "")
 	}

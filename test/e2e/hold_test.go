@@ -17,7 +17,8 @@ import (
 
 const (
 	past = "2001-01-01T00:00:00Z"
-	week = 7 * 24 * time.Hour
+	day  = 24 * time.Hour
+	week = 7 * day
 )
 
 // holding sets keep-for on the namespace, and waits until admission follows it.
@@ -57,7 +58,7 @@ func wantDeadline(tn *harness.Tenant, name string, after time.Duration) *corev1.
 // StatCan/aaw 147.
 func TestHeldClaimsRunIsDeleted_ItCountsDownAndGoes(t *testing.T) {
 	t.Parallel()
-	for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
+	for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
 		t.Run(string(how), func(t *testing.T) {
 			tn := holding(parallelTenant(t, "enforce"), " 7D ")
 			harness.Must(t, cluster.GrantFinalizers(t.Context(), tn.Name))
@@ -69,8 +70,7 @@ func TestHeldClaimsRunIsDeleted_ItCountsDownAndGoes(t *testing.T) {
 			wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "Warning ", deadline, "kubectl tether keep -n "+tn.Name+" "+claim.Name)
 			wantContains(t, tn.Kubectl("tether", "status"), "DELETED", "expiring   in ")
 
-			tn.Annotate(claim, fixture.Expires, time.Now().Add(2*time.Second).Format(time.RFC3339))
-			tn.AwaitGone(claim)
+			tn.Hasten(claim)
 		})
 	}
 }
@@ -98,7 +98,6 @@ func TestAnotherRunVisitsAnExpiringClaim_ItsTimeIsNotCutShort(t *testing.T) {
 
 func TestLengthOfTheCountdown(t *testing.T) {
 	t.Parallel()
-	const day = 24 * time.Hour
 	for name, row := range map[string]struct {
 		claim, step, workflow, failedFor string
 		phase                            wfv1.WorkflowPhase
@@ -179,26 +178,32 @@ func TestPersonEditsAHeldClaim(t *testing.T) {
 	tn.Await(forged.Name, "expiring")
 }
 
-func TestUnfinishedWorkUsesAnExpiredClaim_DeletionWaitsForIt(t *testing.T) {
-	tn := holding(parallelTenant(t, "enforce"), "0")
+func TestUnfinishedWorkOutlivesTheRun_HeldClaimIsReleasedLikeAnyOther(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "7d")
 	for _, work := range []func(string) client.Object{
 		func(claim string) client.Object { return fixture.Pod(claim) },
 		func(claim string) client.Object { return fixture.Job(claim) },
 		func(claim string) client.Object { return fixture.Clone(claim) },
 	} {
 		wf, claim := tn.Run()
-		user := harness.Create(tn, work(claim.Name))
+		harness.Create(tn, work(claim.Name))
 		tn.Finish(wf, wfv1.WorkflowSucceeded)
-		tn.Delete(wf)
-		tn.AwaitHeld(claim.Name, "expiring")
-		later, sentinel := tn.Run()
-		tn.Delete(later)
-		tn.AwaitGone(sentinel)
-		tn.AwaitHeld(claim.Name, "expiring")
-		wantContains(t, explained(tn, claim.Name), "It will wait for ", user.GetName())
-		tn.Delete(user, client.PropagationPolicy(metav1.DeletePropagationBackground))
-		tn.AwaitGone(claim)
+		tn.Await(claim.Name, "outlived-run")
+
+		goneRun, expiring := tn.Run()
+		tn.Delete(goneRun)
+		tn.AwaitHeld(expiring.Name, "expiring")
+		harness.Create(tn, work(expiring.Name))
+		tn.Await(expiring.Name, "outlived-run")
 	}
+}
+
+func TestRunIsDeletedWithCascadeOrphan_HeldClaimStaysLikeAnyOther(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "0")
+	wf, claim := tn.Run()
+	tn.SyncCollector()
+	tn.Delete(wf, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	tn.Await(claim.Name, "disowned")
 }
 
 // KFP 8355, Argo 5405.
@@ -287,7 +292,8 @@ func TestClaimIsWantedJustBeforeItsRunIsDeleted_NoneIsLostUnderKeepForZero(t *te
 	tn.Collect(runs[200].wf)
 	tn.AwaitHeld(runs[200].claim.Name, "tethered")
 	harness.Must(t, c.Scale(ctx, 2))
-	tn.AwaitGone(runs[200].claim)
+	wantDeadline(tn, runs[200].claim.Name, day)
+	tn.Hasten(runs[200].claim)
 	for _, r := range runs[:200] {
 		r.want()
 	}

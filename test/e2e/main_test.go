@@ -5,6 +5,7 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,4 +93,14 @@ func wantNarrow(t *testing.T, text string) {
 			t.Errorf("this takes %d columns:\n%s", len(line), line)
 		}
 	}
+}
+
+// containsAll reports whether one line of a text has all the parts.
+func containsAll(text string, parts ...string) bool {
+	for line := range strings.SplitSeq(text, "\n") {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -85,4 +86,16 @@ func TestRunSaysKeepAndIsDeletedBeforeTheControllerActs_ItsLastStateCounts(t *te
 	})
 	tn.Cluster.Faults.Set(sandbox.Fault{})
 	tn.Await(claim.Name, "kept")
+}
+
+func TestEtcdIsFrozen_CachesAreNoLongerTrusted(t *testing.T) {
+	tn := ownCluster(t)
+	c := tn.Cluster
+	harness.AwaitMetric(t, c, "pvc_tether_caches_fresh", 2)
+	c.Etcd.Signal(syscall.SIGSTOP)
+	defer c.Etcd.Signal(syscall.SIGCONT)
+	harness.AwaitMetric(t, c, "pvc_tether_caches_fresh", 0)
+	awaitLog(tn, "the API server does not answer")
+	c.Etcd.Signal(syscall.SIGCONT)
+	harness.AwaitMetric(t, c, "pvc_tether_caches_fresh", 2)
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,21 +27,25 @@ func (tn *Tenant) SetDeadline(claim *corev1.PersistentVolumeClaim, in time.Durat
 }
 
 // Hasten moves a deadline to a moment from now, and waits until the claim's deletion has begun.
-// A busy server may not announce that date in time, and set a later one. It is then moved again.
 func (tn *Tenant) Hasten(claim *corev1.PersistentVolumeClaim) {
 	tn.T.Helper()
+	Eventually(tn.T, func() error { return tn.BringDeadlineNear(claim) })
+}
+
+// BringDeadlineNear fails unless the claim's deletion has begun. It is meant to be repeated,
+// since a busy server may not announce a near date in time, and then sets a later one.
+func (tn *Tenant) BringDeadlineNear(claim *corev1.PersistentVolumeClaim) error {
 	const moment = 2 * time.Second
-	Eventually(tn.T, func() error {
-		current := &corev1.PersistentVolumeClaim{}
-		err := tn.Cluster.Client.Get(tn.T.Context(), client.ObjectKeyFromObject(claim), current)
-		if apierrors.IsNotFound(err) || current.DeletionTimestamp != nil {
-			return nil
-		}
-		if time.Until(Deadline(current)) > 2*moment {
-			tn.SetDeadline(current, moment)
-		}
-		return fmt.Errorf("claim %s is still there, with the annotations %v (%w)", claim.Name, current.Annotations, err)
-	})
+	ctx, current := tn.T.Context(), &corev1.PersistentVolumeClaim{}
+	err := tn.Cluster.Client.Get(ctx, client.ObjectKeyFromObject(claim), current)
+	if apierrors.IsNotFound(err) || current.DeletionTimestamp != nil {
+		return nil
+	}
+	if time.Until(Deadline(current)) > 2*moment {
+		current.Annotations[fixture.Expires] = time.Now().Add(moment).Format(time.RFC3339)
+		err = tn.Cluster.Client.Update(ctx, current)
+	}
+	return errors.Join(fmt.Errorf("claim %s is still there, with the annotations %v", claim.Name, current.Annotations), err)
 }
 
 // AwaitDate waits until a deadline has passed.

@@ -51,21 +51,21 @@ type Faults struct {
 	next http.Handler
 	hits atomic.Int64
 
-	mu      sync.Mutex
-	fault   Fault
-	healthy context.Context
-	sever   context.CancelFunc
+	mu    sync.Mutex
+	fault Fault
+	// open holds the requests under way, with a way to break each.
+	open map[*http.Request]context.CancelFunc
 }
 
-// Set starts a fault, and breaks the open watches so that they feel it too.
+// Set starts a fault, and breaks the open watches that it applies to, so that they feel it too.
 func (f *Faults) Set(fault Fault) {
+	f.SetQuietly(fault)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fault = fault
-	f.hits.Store(0)
-	if fault != (Fault{}) {
-		f.sever()
-		f.healthy, f.sever = context.WithCancel(context.Background())
+	for r, sever := range f.open {
+		if fault != (Fault{}) && fault.meets(r) {
+			sever()
+		}
 	}
 }
 
@@ -102,17 +102,22 @@ func (f *Faults) awaitSound(ctx context.Context, r *http.Request) {
 func (f *Faults) Hits() int64 { return f.hits.Load() }
 
 func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithCancel(r.Context())
 	f.mu.Lock()
-	fault, healthy := f.fault, f.healthy
+	fault := f.fault
+	f.open[r] = cancel
 	f.mu.Unlock()
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.open, r)
+		cancel()
+	}()
 	if !fault.meets(r) {
 		fault = Fault{}
 	} else if fault != (Fault{}) {
 		f.hits.Add(1)
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(healthy, cancel)()
 
 	select {
 	case <-time.After(fault.Delay):
@@ -138,8 +143,7 @@ func (c *Cluster) startFaults() (*rest.Config, error) {
 	if proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config)); err != nil {
 		return nil, err
 	}
-	c.Faults = &Faults{next: proxy}
-	c.Faults.healthy, c.Faults.sever = context.WithCancel(context.Background())
+	c.Faults = &Faults{next: proxy, open: map[*http.Request]context.CancelFunc{}}
 
 	server := httptest.NewUnstartedServer(c.Faults)
 	server.EnableHTTP2, server.Config.ErrorLog = true, proxy.ErrorLog

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -32,33 +33,43 @@ type Patch struct {
 	labels, annotations map[string]*string
 }
 
-// For makes a change that ownerref.Review asks for.
-func For(claim ownerref.Claim, namespace ownerref.Identity, change ownerref.Change) Patch {
+// For takes one step of a claim's lifetime.
+func For(claim ownerref.Claim, namespace ownerref.Identity, step lifetime.Step) Patch {
 	p := Patch{claim: claim, owners: slices.Clone(claim.Owners), annotations: map[string]*string{}}
-	if change.Release != "" {
+	if step.Release != "" {
 		p.owners = claim.OtherOwners()
-		p.setReason(change.Release)
-		p.annotations[ownerref.HoldAnnotation] = nil
+		p.setReason(step.Release)
+		p.dropRecords()
 		return p
 	}
-	if len(change.Add) > 0 {
-		p.addOwners(change.Add)
+	if len(step.Add) > 0 {
+		p.addOwners(step.Add)
 	}
-	if change.Terms != nil {
-		if p.annotations[ownerref.HoldAnnotation] = new(change.Terms.String()); !claim.Held() {
+	if step.Terms != nil {
+		p.annotations[ownerref.HoldAnnotation] = new(step.Terms.String())
+		if !claim.Held() {
 			p.owners = append(p.owners, ownerref.Hold(namespace))
 		}
 	}
-	if !change.Expires.IsZero() {
+	if step.Record != nil {
+		p.annotations[lifetime.RecordAnnotation] = new(step.Record.String())
+	}
+	if !step.Expires.IsZero() {
 		p.setReason(ownerref.Expiring)
-		p.annotations[ownerref.ExpiresAnnotation] = new(change.Expires.UTC().Format(time.RFC3339))
+		p.annotations[ownerref.ExpiresAnnotation] = new(step.Expires.UTC().Format(time.RFC3339))
 	}
 	return p
 }
 
+func (p *Patch) dropRecords() {
+	p.annotations[ownerref.HoldAnnotation] = nil
+	p.annotations[lifetime.RecordAnnotation] = nil
+}
+
 // setReason also drops the deadline of a countdown.
 func (p *Patch) setReason(reason ownerref.Reason) {
-	p.annotations[ownerref.ReasonAnnotation], p.annotations[ownerref.ExpiresAnnotation] = new(string(reason)), nil
+	p.annotations[ownerref.ReasonAnnotation] = new(string(reason))
+	p.annotations[ownerref.ExpiresAnnotation] = nil
 }
 
 // addOwners makes references that do not block, which would take the right to update workflows/finalizers in every namespace.
@@ -73,7 +84,8 @@ func (p *Patch) addOwners(workflows []ownerref.Identity) {
 	}
 	p.annotations[ownerref.CoOwnersAnnotation] = new(strings.Join(uids[max(0, len(uids)-facts.MaxCoOwners):], ","))
 	if p.claim.Reason == ownerref.Expiring {
-		if p.setReason(ownerref.Tethered); p.claim.Postponed() {
+		p.setReason(ownerref.Tethered)
+		if p.claim.Postponed() {
 			delete(p.annotations, ownerref.ExpiresAnnotation)
 		}
 	}
@@ -82,14 +94,14 @@ func (p *Patch) addOwners(workflows []ownerref.Identity) {
 // Keep sets the keep policy and releases the claim.
 func Keep(claim ownerref.Claim) Patch {
 	claim.Policy = ownerref.Setting{Value: ownerref.Keep, Set: true}
-	p := For(claim, ownerref.Identity{}, ownerref.Change{Release: ownerref.Kept})
+	p := For(claim, ownerref.Identity{}, lifetime.Step{Change: ownerref.Change{Release: ownerref.Kept}})
 	p.annotations[ownerref.PolicyAnnotation] = new(ownerref.Keep)
 	return p
 }
 
-// KeepFor sets keep-for on a claim and makes a change that holds it.
-func KeepFor(claim ownerref.Claim, namespace ownerref.Identity, value string, change ownerref.Change) Patch {
-	p := For(claim, namespace, change)
+// KeepFor sets keep-for on a claim and holds it.
+func KeepFor(claim lifetime.Claim, namespace ownerref.Identity, value string, now time.Time) Patch {
+	p := For(claim.Claim, namespace, lifetime.KeepFor(claim, value, now))
 	p.annotations[ownerref.KeepForAnnotation] = &value
 	// A label with a longer value would win.
 	p.labels = map[string]*string{ownerref.KeepForAnnotation: nil}
@@ -97,22 +109,22 @@ func KeepFor(claim ownerref.Claim, namespace ownerref.Identity, value string, ch
 }
 
 // Adopt tethers an unowned claim to its creator and to the other runs that use it.
-func Adopt(claim ownerref.Claim, namespace ownerref.Identity, adoption ownerref.Adoption) Patch {
+func Adopt(f lifetime.Facts, adoption ownerref.Adoption) Patch {
 	creator := adoption.Owners[0]
+	claim := f.Claim
 	claim.Owners = []metav1.OwnerReference{ownerref.Reference(creator, false)}
-	p := For(claim, namespace, ownerref.Change{Add: adoption.Owners[1:], Terms: adoption.Terms})
+	step := lifetime.Step{Change: ownerref.Change{Add: adoption.Owners[1:], Terms: adoption.Terms}, Record: lifetime.Adopted(f, adoption).Record}
+	p := For(claim, f.Namespace.Identity, step)
 	p.setReason(ownerref.Tethered)
-	if p.annotations[ownerref.WorkflowAnnotation] = new(creator.String()); adoption.Terms == nil {
-		p.annotations[ownerref.HoldAnnotation] = nil
+	p.annotations[ownerref.WorkflowAnnotation] = new(creator.String())
+	if adoption.Terms == nil {
+		p.dropRecords()
 	}
 	return p
 }
 
-// Owners are the references that the claim is left with.
-func (p Patch) Owners() []metav1.OwnerReference { return p.owners }
-
-// Apply sends the patch.
-func (p Patch) Apply(ctx context.Context, client corev1client.PersistentVolumeClaimsGetter) error {
+// Apply sends the patch, and returns the claim as it is left.
+func (p Patch) Apply(ctx context.Context, client corev1client.PersistentVolumeClaimsGetter) (lifetime.Claim, error) {
 	type metadata struct {
 		ResourceVersion string                  `json:"resourceVersion"`
 		Labels          map[string]*string      `json:"labels,omitempty"`
@@ -121,12 +133,15 @@ func (p Patch) Apply(ctx context.Context, client corev1client.PersistentVolumeCl
 	}
 	body, err := json.Marshal(map[string]metadata{"metadata": {p.claim.ResourceVersion, p.labels, p.annotations, p.owners}})
 	if err != nil {
-		return fmt.Errorf("encode the patch: %w", err)
+		return lifetime.Claim{}, fmt.Errorf("encode the patch: %w", err)
 	}
 	opts := metav1.PatchOptions{FieldManager: install.Name}
 	if p.DryRun {
 		opts.DryRun = []string{metav1.DryRunAll}
 	}
-	_, err = client.PersistentVolumeClaims(p.claim.Namespace).Patch(ctx, p.claim.Name, types.MergePatchType, body, opts)
-	return err
+	patched, err := client.PersistentVolumeClaims(p.claim.Namespace).Patch(ctx, p.claim.Name, types.MergePatchType, body, opts)
+	if err != nil {
+		return lifetime.Claim{}, err
+	}
+	return facts.RecordedClaim(patched), nil
 }

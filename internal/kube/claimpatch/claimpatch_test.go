@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -15,7 +16,7 @@ func TestPatch(t *testing.T) {
 	first, second := ownerref.Identity{Name: "first", UID: "1"}, ownerref.Identity{Name: "second", UID: "2"}
 	team := ownerref.Identity{Name: "team", UID: "4"}
 	const (
-		noHold    = `"pvc-tether/hold":null,"pvc-tether/expires":null,`
+		noHold    = `"pvc-tether/hold":null,"pvc-tether/expires":null,"record.pvc-tether/lifetime":null,`
 		firstRef  = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"first","uid":"1"}`
 		secondRef = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"second","uid":"2"}`
 		theirRef  = `{"apiVersion":"v1","kind":"ConfigMap","name":"theirs","uid":"3"}`
@@ -30,24 +31,24 @@ func TestPatch(t *testing.T) {
 		patch               Patch
 		annotations, owners string
 	}{
-		"release leaves others' references": {For(tethered, team, ownerref.Change{Release: ownerref.FailedRun}), noHold + `"pvc-tether/reason":"failed-run"`, theirRef},
+		"release leaves others' references": {For(tethered, team, lifetime.Step{Change: ownerref.Change{Release: ownerref.FailedRun}}), noHold + `"pvc-tether/reason":"failed-run"`, theirRef},
 		"keep needs no reason on record":    {Keep(reasonLost), noHold + `"pvc-tether/reason":"kept","pvc-tether/policy":"keep"`, theirRef},
 		"an added owner is remembered": {
-			For(tethered, team, ownerref.Change{Add: []ownerref.Identity{second}}), `"pvc-tether/co-owners":"2"`, firstRef + "," + theirRef + "," + secondRef,
+			For(tethered, team, lifetime.Step{Change: ownerref.Change{Add: []ownerref.Identity{second}}}), `"pvc-tether/co-owners":"2"`, firstRef + "," + theirRef + "," + secondRef,
 		},
 		"terms bring the hold": {
-			For(tethered, team, ownerref.Change{Terms: &ownerref.Terms{Succeeded: true}}), `"pvc-tether/hold":"{\"succeeded\":true}"`,
+			For(tethered, team, lifetime.Step{Change: ownerref.Change{Terms: &ownerref.Terms{Succeeded: true}}}), `"pvc-tether/hold":"{\"succeeded\":true}"`,
 			firstRef + "," + theirRef + `,{"apiVersion":"v1","kind":"Namespace","name":"team","uid":"4"}`,
 		},
 		"adopt records the creator": {
-			Adopt(unowned, team, ownerref.Adoption{Owners: []ownerref.Identity{first, second}}),
+			Adopt(lifetime.Claim{Claim: unowned}.Alone(), ownerref.Adoption{Owners: []ownerref.Identity{first, second}}),
 			noHold + `"pvc-tether/reason":"tethered","pvc-tether/workflow":"first/1","pvc-tether/co-owners":"2"`, firstRef + "," + secondRef,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			api := fake.NewClientset()
 			// The fake holds no claim, and only the request matters.
-			_ = row.patch.Apply(t.Context(), api.CoreV1())
+			_, _ = row.patch.Apply(t.Context(), api.CoreV1())
 			got := api.Actions()[0].(clienttesting.PatchAction).GetPatch()
 			want := `{"metadata":{"resourceVersion":"7","annotations":{` + row.annotations + `},"ownerReferences":[` + row.owners + `]}}`
 			if !jsonpatch.Equal(got, []byte(want)) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -62,6 +63,11 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Excess:          excess,
 		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
 	}
+}
+
+// RecordedClaim reads a claim with its record.
+func RecordedClaim(pvc *corev1.PersistentVolumeClaim) lifetime.Claim {
+	return lifetime.Claim{Claim: Claim(pvc), Record: lifetime.ParseRecord(pvc.Annotations[lifetime.RecordAnnotation])}
 }
 
 // cloneSource names the claim that an unbound one is to be copied from.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -54,6 +55,19 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 	}
 	out.Excess = g.excess
 	return out
+}
+
+// Run reads a Workflow, and how it is being deleted, if it is.
+func Run(wf *argo.Workflow) lifetime.Run {
+	run := lifetime.Run{Workflow: Workflow(wf)}
+	switch {
+	case !run.Terminating:
+	case slices.Contains(wf.Finalizers, metav1.FinalizerOrphanDependents):
+		run.End = lifetime.Orphaned
+	default:
+		run.End = lifetime.Deleted
+	}
+	return run
 }
 
 // IsScheduler reports whether an owner starts Workflows on a schedule.

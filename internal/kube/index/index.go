@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -19,19 +20,21 @@ const EveryClaim = ownerref.OtherPlaceholder
 type Index struct {
 	Namespaces Table[ownerref.Namespace]
 	// Claims must hold at least the clones, which want their source.
-	Claims    Table[ownerref.Claim]
+	Claims    Table[lifetime.Claim]
 	Pods      Table[ownerref.Pod]
-	Workflows Table[ownerref.Workflow]
-	consumers []*Table[ownerref.Consumer]
+	Workflows Table[lifetime.Run]
+	// LastStates holds deleted Workflows, under their UIDs. Only a watch can fill it.
+	LastStates Table[lifetime.Run]
+	consumers  []*Table[ownerref.Consumer]
 }
 
 // New makes an empty index.
 func New() *Index {
 	return &Index{
 		Namespaces: Table[ownerref.Namespace]{Read: readNamespace},
-		Claims:     Table[ownerref.Claim]{Read: readClaim, keys: claimKeys},
+		Claims:     Table[lifetime.Claim]{Read: readClaim, keys: claimKeys},
 		Pods:       Table[ownerref.Pod]{Read: readPod, keys: podKeys},
-		Workflows:  Table[ownerref.Workflow]{Read: readWorkflow, keys: workflowKeys},
+		Workflows:  Table[lifetime.Run]{Read: readWorkflow, keys: workflowKeys},
 	}
 }
 
@@ -50,39 +53,41 @@ func (ix *Index) AddIfClone(pvc *corev1.PersistentVolumeClaim) {
 }
 
 // Alone is a claim and its namespace, with nothing else around it.
-func (ix *Index) Alone(claim ownerref.Claim) ownerref.Usage {
-	u := ownerref.Usage{Claim: claim, Workflows: map[types.UID]*ownerref.Workflow{}}
+func (ix *Index) Alone(claim lifetime.Claim) lifetime.Facts {
+	f := claim.Alone()
 	if namespace := ix.Namespaces.Get("", claim.Namespace); namespace != nil {
-		u.Namespace = *namespace
+		f.Namespace = *namespace
 	}
-	return u
+	return f
 }
 
 // Around gathers all that bears on a claim. The claim itself need not be in the index.
-func (ix *Index) Around(claim ownerref.Claim) ownerref.Usage {
-	u := ix.Alone(claim)
-	u.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
+func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
+	f := ix.Alone(claim)
+	f.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
 	for _, table := range ix.consumers {
-		u.Consumers = append(u.Consumers, copies(table.find(claim.Namespace, byClaim, claim.LookupKeys()...))...)
+		f.Consumers = append(f.Consumers, copies(table.find(claim.Namespace, byClaim, claim.LookupKeys()...))...)
 	}
 	for _, clone := range ix.Claims.find(claim.Namespace, byClaim, claim.Name) {
-		u.Consumers = append(u.Consumers, clone.AsClone())
+		f.Consumers = append(f.Consumers, clone.AsClone())
 	}
-	for _, wf := range ix.Workflows.find(claim.Namespace, byClaim, claim.Name, EveryClaim) {
-		u.Workflows[wf.UID] = wf
+
+	for _, run := range ix.Workflows.find(claim.Namespace, byClaim, claim.Name, EveryClaim) {
+		f.Add(run)
 	}
-	for _, uid := range relatedRuns(u) {
-		if wf := ix.Run(claim.Namespace, uid); wf != nil {
-			u.Workflows[uid] = wf
-		}
+	for _, uid := range relatedRuns(claim, f.Pods) {
+		f.Add(ix.Run(claim.Namespace, uid))
 	}
-	return u
+	for _, uid := range claim.OpenRuns() {
+		f.Add(ix.LastStates.Get(claim.Namespace, string(uid)))
+	}
+	return f
 }
 
 // relatedRuns lists, once each, the Workflows that own the claim, have owned it, or mount it.
-func relatedRuns(u ownerref.Usage) []types.UID {
-	runs := slices.Clone(u.Claim.FormerOwners())
-	for _, run := range u.Related() {
+func relatedRuns(claim lifetime.Claim, mounters []ownerref.Pod) []types.UID {
+	runs := slices.Concat(claim.FormerOwners(), claim.OpenRuns())
+	for _, run := range (ownerref.Usage{Claim: claim.Claim, Pods: mounters}).Related() {
 		runs = append(runs, run.UID)
 	}
 	slices.Sort(runs)
@@ -90,7 +95,7 @@ func relatedRuns(u ownerref.Usage) []types.UID {
 }
 
 // Run finds a Workflow by its UID, or is nil.
-func (ix *Index) Run(namespace string, uid types.UID) *ownerref.Workflow {
+func (ix *Index) Run(namespace string, uid types.UID) *lifetime.Run {
 	if found := ix.Workflows.find(namespace, byRun, string(uid)); len(found) > 0 {
 		return found[0]
 	}
@@ -98,7 +103,7 @@ func (ix *Index) Run(namespace string, uid types.UID) *ownerref.Workflow {
 }
 
 // ClaimsNamed finds the claims that an object's list of claims means.
-func (ix *Index) ClaimsNamed(namespace string, names ...string) []*ownerref.Claim {
+func (ix *Index) ClaimsNamed(namespace string, names ...string) []*lifetime.Claim {
 	if slices.Contains(names, EveryClaim) {
 		return slices.Collect(maps.Values(ix.Claims.In(namespace)))
 	}
@@ -111,10 +116,15 @@ func (ix *Index) ClaimsNamed(namespace string, names ...string) []*ownerref.Clai
 	return claims
 }
 
+// ClaimsOfRun finds the watched claims that a Workflow owns or has owned.
+func (ix *Index) ClaimsOfRun(namespace string, run types.UID) []*lifetime.Claim {
+	return ix.Claims.find(namespace, byRun, string(run))
+}
+
 // ClaimsAround finds the claims that a Workflow owns, has owned, names or mounts.
-func (ix *Index) ClaimsAround(namespace string, wf *ownerref.Workflow) []*ownerref.Claim {
+func (ix *Index) ClaimsAround(namespace string, wf *ownerref.Workflow) []*lifetime.Claim {
 	names := wf.Mentions()
-	for _, claim := range ix.Claims.find(namespace, byRun, string(wf.UID)) {
+	for _, claim := range ix.ClaimsOfRun(namespace, wf.UID) {
 		names = append(names, claim.Name)
 	}
 	// A pod can reach us before its Workflow does.

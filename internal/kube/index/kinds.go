@@ -10,6 +10,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -23,8 +24,8 @@ func readNamespace(object metav1.Object) (*ownerref.Namespace, string) {
 const maxOwnerBytes = 96 << 10
 
 // readClaim keeps them all, since the metrics total their sizes.
-func readClaim(object metav1.Object) (*ownerref.Claim, string) {
-	claim := facts.Claim(object.(*corev1.PersistentVolumeClaim))
+func readClaim(object metav1.Object) (*lifetime.Claim, string) {
+	claim := facts.RecordedClaim(object.(*corev1.PersistentVolumeClaim))
 	size := 0
 	share(&claim.Namespace, (*string)(&claim.Reason))
 	for i, ref := range claim.Owners {
@@ -36,7 +37,7 @@ func readClaim(object metav1.Object) (*ownerref.Claim, string) {
 	}
 	// Without a resourceVersion, the controller reads the whole claim before it decides anything.
 	claim.ResourceVersion = ""
-	claim.Owners = ourFirstOwners(claim)
+	claim.Owners = ourFirstOwners(claim.Claim)
 	return &claim, fmt.Sprintf("%d KiB of owner references", maxOwnerBytes>>10)
 }
 
@@ -55,14 +56,14 @@ func ourFirstOwners(claim ownerref.Claim) []metav1.OwnerReference {
 	return kept
 }
 
-func claimKeys(claim *ownerref.Claim) (keys []key) {
+func claimKeys(claim *lifetime.Claim) (keys []key) {
 	if claim.Source != "" {
 		keys = append(keys, key{byClaim, claim.Source})
 	}
 	if !claim.Watched() {
 		return keys
 	}
-	for _, run := range relatedRuns(ownerref.Usage{Claim: *claim}) {
+	for _, run := range relatedRuns(*claim, nil) {
 		keys = append(keys, key{byRun, string(run)})
 	}
 	stems := slices.DeleteFunc(claim.LookupKeys(), func(name string) bool { return name == claim.Name || name == EveryClaim })
@@ -110,12 +111,12 @@ func AskedFor(pod ownerref.Pod) []string {
 }
 
 // readWorkflow keeps them all, since nothing in a Workflow shows whether it owns a claim.
-func readWorkflow(object metav1.Object) (*ownerref.Workflow, string) {
-	wf := facts.Workflow(object.(*argo.Workflow))
+func readWorkflow(object metav1.Object) (*lifetime.Run, string) {
+	wf := facts.Run(object.(*argo.Workflow))
 	return &wf, wf.Excess
 }
 
-func workflowKeys(wf *ownerref.Workflow) []key {
+func workflowKeys(wf *lifetime.Run) []key {
 	return append(keysFor(byClaim, wf.Mentions()...), key{byRun, string(wf.UID)})
 }
 

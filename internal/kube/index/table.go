@@ -7,12 +7,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // Fact is what is kept of one object.
 type Fact interface {
-	ownerref.Namespace | ownerref.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer
+	ownerref.Namespace | lifetime.Claim | ownerref.Pod | lifetime.Run | ownerref.Consumer
 }
 
 // lookup says what the value of a key is.

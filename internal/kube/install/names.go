@@ -8,6 +8,8 @@ const (
 	Namespace = "pvc-tether-system"
 	// CASecret holds the self-managed certificate authority.
 	CASecret = "pvc-tether-ca"
+	// DutyLease lets a replica that starts during a wave of deletions go on with it.
+	DutyLease = "pvc-tether-deletions"
 	// ClaimsPolicy confines what our account may do to claims.
 	ClaimsPolicy = "pvc-tether-claims"
 	// BundlePolicy confines what it may do to the webhook configuration, under self-managed certificates.

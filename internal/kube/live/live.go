@@ -19,6 +19,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -53,8 +54,8 @@ func (l Reader) Namespace(ctx context.Context, name string) (ownerref.Namespace,
 }
 
 // Claim is nil if no claim has the identity.
-func (l Reader) Claim(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Claim, error) {
-	return byUID(ctx, "claim", id, l.Core.PersistentVolumeClaims(namespace).Get, facts.Claim)
+func (l Reader) Claim(ctx context.Context, namespace string, id ownerref.Identity) (*lifetime.Claim, error) {
+	return byUID(ctx, "claim", id, l.Core.PersistentVolumeClaims(namespace).Get, facts.RecordedClaim)
 }
 
 // Retained reports whether a volume will outlive its claim. One that has gone did not, and an empty name is no volume.
@@ -113,7 +114,7 @@ func (l Reader) WorkflowLives(ctx context.Context, namespace string, id ownerref
 }
 
 // byUID treats a namesake with another UID as absent.
-func byUID[O metav1.Object, F ownerref.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer](
+func byUID[O metav1.Object, F lifetime.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer](
 	ctx context.Context, kind string, id ownerref.Identity,
 	get func(context.Context, string, metav1.GetOptions) (O, error), extract func(O) F,
 ) (*F, error) {

@@ -58,7 +58,7 @@ func TestSurvey_FindsWhoWantsAClaim(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			around := survey.Around(facts.Claim(s.Claim))
+			around := survey.Around(facts.RecordedClaim(s.Claim))
 			var got []string
 			for _, pod := range around.Pods {
 				got = append(got, "pod "+pod.Name)

@@ -17,7 +17,7 @@ const (
 
 // Plan is what would be done with one claim.
 type Plan struct {
-	ownerref.Change
+	lifetime.Step
 	// Refusal says why nothing would be, and what to do. It is empty if the claim can be expired.
 	Refusal string
 }
@@ -25,15 +25,14 @@ type Plan struct {
 // Make plans a deadline that is a length of time, such as "14d", after now.
 func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	switch obstacle := it.Obstacle(); {
-	case it.Goes():
+	case it.State.Doomed():
 		return Plan{Refusal: fmt.Sprintf("It is %s already. To set when it goes, use kubectl tether keep --for.", it.State)}
 	case obstacle != "":
 		return Plan{Refusal: obstacle}
 	}
-	usage := it.Usage
-	usage.Now = now
-	change := ownerref.Expire(usage, in)
-	switch memo := memos[it.Claim.Name]; {
+	step := lifetime.Expire(it.Facts, in, now)
+	change, memo := step.Change, memos[it.Claim.Name]
+	switch {
 	case it.Claim.OwnPolicy() != it.Claim.Policy:
 		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. If it is no longer needed, see kubectl tether explain for how to delete it."}
 	case change.Release != "":
@@ -49,7 +48,7 @@ func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	case it.Run != nil, it.Namesake != nil:
 		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Disowned})}
 	default:
-		return Plan{Change: change}
+		return Plan{Step: step}
 	}
 }
 

@@ -20,7 +20,7 @@ func command(it *inventory.Item, goal, verb string) Action {
 	return Action{goal, []string{fmt.Sprintf("kubectl %s -n %s %s", verb, it.Claim.Namespace, it.Claim.Name)}}
 }
 
-func actions(it *inventory.Item) []Action {
+func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 	namespace, name := it.Claim.Namespace, it.Claim.Name
 	disown := Action{"To keep it, remove its owners", []string{
 		fmt.Sprintf(`kubectl patch pvc -n %s %s --type=merge -p '{"metadata":{"ownerReferences":null}}'`, namespace, name),
@@ -46,7 +46,7 @@ func actions(it *inventory.Item) []Action {
 		if it.Claim.ExpiredByHand() {
 			actions = actions[:2]
 		}
-		if it.Outlasts(7 * 24 * time.Hour) {
+		if staysLonger(life, now, 7*24*time.Hour) {
 			return slices.Delete(actions, 1, 2)
 		}
 		return actions
@@ -71,6 +71,14 @@ func actions(it *inventory.Item) []Action {
 		actions = append(actions, command(it, "If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
 	return append(actions, removal(it)...)
+}
+
+// staysLonger reports whether "keep --for" with this length would shorten the claim's time.
+func staysLonger(life lifetime.Life, now time.Time, length time.Duration) bool {
+	if life.State == lifetime.Expiring && !life.Deadline.IsZero() {
+		return life.Deadline.Sub(now) > length
+	}
+	return life.Length > length
 }
 
 // removal is the way to be rid of an unowned claim, if there should be one.

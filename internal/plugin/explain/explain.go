@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -36,19 +37,20 @@ type Action struct {
 // Claim explains one claim.
 func Claim(it *inventory.Item, now time.Time) Explanation {
 	var e Explanation
+	life := it.Life(now)
 	if it.TemplatedBy != nil {
 		e = templated(it)
 	} else {
-		e = Explanation{Why: why(it), When: when(it, now), Actions: actions(it)}
+		e = Explanation{Why: why(it), When: when(it, life, now), Actions: actions(it, life, now)}
 	}
-	e.Pods, e.Notes = []Pod{}, notes(it)
+	e.Pods, e.Notes = []Pod{}, notes(it, life)
 	for _, pod := range it.Pods {
 		e.Pods = append(e.Pods, Pod{Name: pod.Name, Finished: pod.Finished})
 	}
 	return e
 }
 
-func notes(it *inventory.Item) []string {
+func notes(it *inventory.Item, life lifetime.Life) []string {
 	notes := []string{}
 	if ns := it.NamespaceObject; ns != nil {
 		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
@@ -68,10 +70,10 @@ func notes(it *inventory.Item) []string {
 	for _, run := range it.Newcomers() {
 		notes = append(notes, "Workflow "+run.Name+" uses it.")
 	}
-	switch change := ownerref.Review(it.Usage); {
-	case !it.Goes():
-	case change.Release != "":
-		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", change.Release))
+	switch {
+	case !it.State.Doomed():
+	case life.Next.Release != "":
+		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", life.Next.Release))
 	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
 		notes = append(notes, "Raising the ttlStrategy of a finished Workflow does not put its deletion off. Keep the claim instead.")
 	}

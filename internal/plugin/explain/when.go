@@ -14,7 +14,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func when(it *inventory.Item, now time.Time) string {
+func when(it *inventory.Item, life lifetime.Life, now time.Time) string {
 	switch it.State {
 	case lifetime.Terminating:
 		if len(it.Pods) > 0 {
@@ -23,72 +23,89 @@ func when(it *inventory.Item, now time.Time) string {
 		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Finalizers, ", ")) + "."
 	case lifetime.Owned:
 		return "When its last owner is deleted."
-	case lifetime.Tethered:
-		return whenTethered(it, now)
-	case lifetime.Expiring:
-		return whenExpiring(it, now)
+	case lifetime.Tethered, lifetime.Expiring:
+		return whenDoomed(it, life, now)
 	default:
 		return "Never by itself. It stays until someone deletes it."
 	}
 }
 
-func whenTethered(it *inventory.Item, now time.Time) string {
-	sentences := []string{"With its run."}
-	if len(it.Claim.Tethers())+len(it.Claim.OtherOwners()) > 1 {
-		sentences[0] = "When the last of its owners is deleted."
-	}
-	for _, id := range it.Claim.Tethers() {
-		sentences = append(sentences, fate(it.FindRun(id.UID), id, now)...)
-	}
+// whenDoomed puts a blocker into words.
+func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
+	const newDeadline = "it gets a new deadline, with a warning."
 	if !it.Claim.Held() {
-		return strings.Join(append(sentences, "If the run is deleted sooner, by hand or by a clean-up job, so is the claim."), " ")
+		return withItsRuns(it, now)
 	}
-	length, known := it.Hold()
-	if !known || it.Claim.Undated {
-		return noDeadline(it)
+	switch life.Blocker {
+	case lifetime.NotEnforced:
+		return "Not while its namespace lacks the label " + ownerref.ModeLabel + "=enforce. If its deadline passes meanwhile, " + newDeadline
+	case lifetime.Copied:
+		return "Never by this countdown, which was copied from another claim."
+	case lifetime.OtherOwner:
+		return "Not while " + ownerName(it.Claim.OtherOwners()[0]) + " owns it. If its deadline passes meanwhile, " + newDeadline
+	case lifetime.Wanted:
+		return "Not while it is wanted" + by(life.Cause) + "."
+	case lifetime.Mistyped:
+		return "It is held with no deadline, because " + life.Cause + ". Mend or remove that, or use kubectl tether keep --for."
+	case lifetime.NoLength:
+		return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
+	case lifetime.UnreadableDate:
+		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
+	case lifetime.RunExists:
+		return afterItsRuns(it, life, now)
+	case lifetime.NotStarted:
+		return duration.HumanDuration(life.Length) + " after pvc-tether starts its countdown, or later if it did not see the run end. If that has not happened in a moment, pvc-tether is not running."
+	case lifetime.MissedDeadline:
+		return "Its date has passed without a warning, or while it could not be deleted, so " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
 	}
-	if !it.Claim.Expires.IsZero() {
-		sentences = append(sentences, "The claim does not go before "+display.Time(it.Claim.Expires)+", its "+ownerref.ExpiresAnnotation+".")
+	if !life.Deadline.After(now) {
+		return "Its time is up, so pvc-tether deletes it as soon as it can. If pvc-tether was not running when the time ran out, " + newDeadline
 	}
-	sentences[0] = duration.HumanDuration(length) + " after its last run is deleted."
-	if afterSuccess, _ := it.Terms().Retention(it.Claim).After(true); afterSuccess != length {
-		sentences[0] = fmt.Sprintf("%s after its last run is deleted if that has succeeded, and otherwise %s after.", duration.HumanDuration(afterSuccess), duration.HumanDuration(length))
-	}
-	if expiry := it.Expiry(); !expiry.IsZero() {
-		sentences = append(sentences, "So the claim goes "+atTheLatest(expiry, now)+".")
-	}
-	return strings.Join(append(sentences, "If the run is deleted sooner, the countdown starts sooner."), " ")
-}
-
-func whenExpiring(it *inventory.Item, now time.Time) string {
-	length, known := it.Hold()
-	claim := it.Claim
-	switch {
-	case !known, claim.Undated, claim.Reason == ownerref.Expiring && claim.Expires.IsZero():
-		return noDeadline(it)
-	case len(claim.OtherOwners()) > 0:
-		return fmt.Sprintf("Not while %s owns it. A countdown of %s starts after that.", ownerName(claim.OtherOwners()[0]), duration.HumanDuration(length))
-	case claim.Reason != ownerref.Expiring:
-		return fmt.Sprintf("%s after pvc-tether starts its countdown. If that has not happened in a moment, pvc-tether is not running.", duration.HumanDuration(length))
-	}
-	text := fmt.Sprintf("At %s (in about %s), unless a run or a service wants it by then.", display.Time(claim.Expires), duration.HumanDuration(claim.Expires.Sub(now)))
-	if !claim.Expires.After(now) {
-		text = "Its time is up, so pvc-tether deletes it as soon as it can."
-	}
-	if busy := it.Busy(); busy != "" {
-		text += " It will wait for " + busy + " to finish."
+	text := fmt.Sprintf("At %s (in about %s), unless a run or a service wants it by then.", display.Time(life.Deadline), duration.HumanDuration(life.Deadline.Sub(now)))
+	if life.Blocker == lifetime.Unannounced {
+		text += " pvc-tether has yet to warn of this date, and deletes nothing without a warning."
 	}
 	return text
 }
 
-func noDeadline(it *inventory.Item) string {
-	if problem := it.Terms().Retention(it.Claim).Problem(); problem != "" {
-		return "It is held with no deadline, because " + problem + ". Mend that, or use kubectl tether keep --for."
+func by(user string) string {
+	if user == "" {
+		return ""
 	}
-	if _, known := it.Hold(); known {
-		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
+	return " by " + user
+}
+
+// withItsRuns is for a claim without a hold.
+func withItsRuns(it *inventory.Item, now time.Time) string {
+	first := "With its run."
+	if len(it.Claim.Owners) > 1 {
+		first = "When the last of its owners is deleted."
 	}
-	return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
+	return first + " " + fates(it, now) + " If the run is deleted sooner, by hand or by a clean-up job, so is the claim."
+}
+
+// afterItsRuns is for a held claim that a run still owns.
+func afterItsRuns(it *inventory.Item, life lifetime.Life, now time.Time) string {
+	first := duration.HumanDuration(life.Length) + " after its last run is deleted."
+	if life.LengthOnSuccess != life.Length {
+		first = fmt.Sprintf("%s after its last run is deleted if that has succeeded, and otherwise %s after.", duration.HumanDuration(life.LengthOnSuccess), duration.HumanDuration(life.Length))
+	}
+	sentences := []string{first, fates(it, now)}
+	if !it.Claim.Expires.IsZero() {
+		sentences = append(sentences, "The claim does not go before "+display.Time(it.Claim.Expires)+", its "+ownerref.ExpiresAnnotation+".")
+	}
+	if !life.Deadline.IsZero() {
+		sentences = append(sentences, "So the claim goes "+atTheLatest(life.Deadline, now)+".")
+	}
+	return strings.Join(append(sentences, "If the run is deleted sooner, the countdown starts sooner."), " ")
+}
+
+func fates(it *inventory.Item, now time.Time) string {
+	var sentences []string
+	for _, id := range it.Claim.Tethers() {
+		sentences = append(sentences, fate(it.FindRun(id.UID), id, now)...)
+	}
+	return strings.Join(sentences, " ")
 }
 
 func ownerName(ref metav1.OwnerReference) string {

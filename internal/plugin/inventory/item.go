@@ -15,7 +15,7 @@ import (
 
 // Item is one claim and what was found out about it.
 type Item struct {
-	ownerref.Usage
+	lifetime.Facts
 	Labels     map[string]string
 	Finalizers []string
 	// Mistakes are the claim's own mistyped settings.
@@ -45,8 +45,9 @@ type Item struct {
 
 // newItem keeps only what is needed of a claim, as there may be a hundred thousand.
 func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
+	claim := facts.RecordedClaim(pvc)
 	return &Item{
-		Usage: ownerref.Usage{Claim: facts.Claim(pvc)}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
+		Facts: lifetime.Facts{Usage: ownerref.Usage{Claim: claim.Claim}, Record: claim.Record}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
 		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
 		applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
 	}
@@ -55,7 +56,7 @@ func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 // complete adds what surrounds a claim, and classifies it.
 func (inv *Inventory) complete(it *Item) {
 	s, name := inv.namespaces[it.Claim.Namespace], it.Claim.Name
-	it.Usage = inv.index.Around(it.Claim)
+	it.Facts = inv.index.Around(lifetime.Claim{Claim: it.Claim, Record: it.Record})
 	it.around, it.NamespaceObject, it.UnreadWorkloads = s, s.namespace, inv.unreadWorkloads
 	if len(it.Claim.Owners) == 0 {
 		it.Evidence = s.attempts.Creator(it.Usage)

@@ -14,7 +14,9 @@ import (
 func (it *Item) SignOfScratch() string {
 	claim := it.Claim
 	switch {
-	case ownerref.Strictest(claim.Policy, it.Namespace.Policy).Spares(), claim.Static, it.belongsToAnApp():
+	case ownerref.Strictest(claim.Policy, it.Namespace.Policy).Spares(), claim.Retention.Problem() != "", it.Namespace.Retention.Problem() != "":
+		return ""
+	case claim.Static, it.belongsToAnApp():
 		return ""
 	case claim.Reason == ownerref.Audit:
 		return "Audit recorded that a run made it for itself."

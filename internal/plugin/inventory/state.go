@@ -66,11 +66,6 @@ func (it *Item) KeptInVain() bool {
 	return it.State == lifetime.Owned && policy.Is(ownerref.Keep)
 }
 
-// Goes reports whether pvc-tether has set the claim up to be deleted.
-func (it *Item) Goes() bool {
-	return it.State == lifetime.Tethered || it.State == lifetime.Expiring
-}
-
 // Obstacle says why no command may give the claim an owner, whatever made it. It is empty if one may.
 func (it *Item) Obstacle() string {
 	switch {

@@ -9,10 +9,13 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -27,27 +30,30 @@ type Cache struct {
 	index *index.Index
 
 	namespaces *feed[ownerref.Namespace]
-	claims     *feed[ownerref.Claim]
+	claims     *feed[lifetime.Claim]
 	pods       *feed[ownerref.Pod]
-	workflows  *feed[ownerref.Workflow]
+	workflows  *feed[lifetime.Run]
 	feeds      []runner
-	// deleted holds the tethered claims that went in the last minute.
-	deleted *index.Index
+	// deletedClaims holds the tethered claims that went in the last minute.
+	deletedClaims *index.Index
 
 	// heard is when the last heartbeat that got an answer was sent.
-	heard      atomic.Pointer[time.Time]
-	listener   atomic.Pointer[func(ownerref.Usage)]
-	onDeletion atomic.Pointer[func(*ownerref.Claim)]
+	heard atomic.Pointer[time.Time]
+	// hearingSince is when the answers last began after a silence.
+	hearingSince atomic.Pointer[time.Time]
+	listener     atomic.Pointer[func(ownerref.Usage)]
+	onDeletion   atomic.Pointer[func(last ownerref.Claim, gone bool)]
 }
 
 type runner interface {
 	run(context.Context)
-	state() (synced, connected bool)
+	filled() bool
+	followingSince() time.Time
 }
 
 // New makes a cache that stays empty until Run.
 func New(reader live.Reader, log *zap.Logger) *Cache {
-	c := &Cache{live: reader, log: log, index: index.New(), deleted: index.New()}
+	c := &Cache{live: reader, log: log, index: index.New(), deletedClaims: index.New()}
 	c.namespaces = newFeed(c, live.BuiltIn[corev1.Namespace](reader.Core.RESTClient(), "namespaces"), &c.index.Namespaces, c.namespaceChanged)
 	c.claims = newFeed(c, reader.Claims, &c.index.Claims, c.claimChanged)
 	c.pods = newFeed(c, reader.Pods, &c.index.Pods, c.podChanged)
@@ -68,12 +74,17 @@ func (c *Cache) Run(ctx context.Context) {
 	running.Wait()
 }
 
+// listen asks for an object, since the API server reads that from etcd. It answers /version even while etcd is frozen.
 func (c *Cache) listen(ctx context.Context) {
 	sent := time.Now()
 	attempt, cancel := context.WithTimeout(ctx, 2*heartbeat)
 	defer cancel()
-	switch err := c.live.Core.RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").Do(attempt).Error(); {
-	case err == nil:
+	_, err := c.live.Core.Namespaces().Get(attempt, metav1.NamespaceSystem, metav1.GetOptions{})
+	switch {
+	case err == nil, apierrors.IsNotFound(err):
+		if !c.hearing() {
+			c.hearingSince.Store(&sent)
+		}
 		c.heard.Store(&sent)
 	case ctx.Err() == nil && !c.hearing():
 		c.log.Warn("the API server does not answer, so the caches are not trusted", zap.Error(err))
@@ -85,7 +96,7 @@ func (c *Cache) hearing() bool {
 	return heard != nil && time.Since(*heard) < maxSilence
 }
 
-// Synced reports whether every store has been filled once.
+// Synced reports whether every table has been filled once.
 func (c *Cache) Synced() bool { return filled(c.feeds...) }
 
 // Usable reports whether enough is known to save claims. One kind of consumer that cannot be read must not stop that.
@@ -93,19 +104,29 @@ func (c *Cache) Usable() bool { return filled(c.namespaces, c.claims, c.pods, c.
 
 func filled(feeds ...runner) bool {
 	for _, f := range feeds {
-		if synced, _ := f.state(); !synced {
+		if !f.filled() {
 			return false
 		}
 	}
 	return true
 }
 
-// Fresh reports whether every store is following the cluster now.
+// Fresh reports whether every table is following the cluster now.
 func (c *Cache) Fresh() bool { return c.trusts(c.feeds...) }
+
+// UnbrokenSince reports whether the caches have followed the cluster from some time until now, without a break.
+func (c *Cache) UnbrokenSince(then time.Time) bool {
+	for _, f := range c.feeds {
+		if f.followingSince().After(then) {
+			return false
+		}
+	}
+	return c.Fresh() && !c.hearingSince.Load().After(then)
+}
 
 func (c *Cache) trusts(feeds ...runner) bool {
 	for _, f := range feeds {
-		if _, connected := f.state(); !connected {
+		if f.followingSince().IsZero() {
 			return false
 		}
 	}
@@ -132,7 +153,7 @@ func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity)
 // Workflow is nil if no Workflow has the identity.
 func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
 	if wf := c.workflows.table.Get(namespace, id.Name); wf != nil && wf.UID == id.UID && c.trusts(c.workflows) {
-		return wf, nil
+		return &wf.Workflow, nil
 	}
 	return c.live.Workflow(ctx, namespace, id)
 }

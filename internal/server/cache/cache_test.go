@@ -1,10 +1,12 @@
 package cache
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -14,24 +16,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
-	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
 )
 
 func newCache(s *scene.Scene) (*Cache, *observer.ObservedLogs) {
-	kube, workflows := s.Fake()
 	core, logs := observer.New(zap.InfoLevel)
-	return New(live.Reader{Core: kube.CoreV1(), Workflows: workflows}, zap.New(core)), logs
+	return New(s.Reader(), zap.New(core)), logs
 }
 
 // send passes an event through a feed, as its reflector would.
 func send[F index.Fact](f *feed[F], kind watch.EventType, object metav1.Object) {
-	_ = f.apply(f.reduce(object), kind == watch.Deleted)
+	if kind == watch.Deleted {
+		_ = f.Delete(f.reduce(object))
+	} else {
+		_ = f.Update(f.reduce(object))
+	}
 }
 
 func parsed(t *testing.T, wf *wfv1.Workflow) *argo.Workflow {
@@ -58,8 +65,8 @@ func TestWorkflowLookup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
 			c, _ := newCache(s)
-			c.workflows.table.Put("team", s.Workflow.Name, &ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"})
-			c.workflows.connected.Store(!row.broken)
+			c.workflows.table.Put("team", s.Workflow.Name, &lifetime.Run{Workflow: ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"}})
+			c.workflows.setConnected(!row.broken)
 			c.heard.Store(new(time.Now().Add(-row.silence)))
 			got, err := c.Workflow(t.Context(), "team", ownerref.Identity{Name: s.Workflow.Name, UID: s.Workflow.UID})
 			if err != nil || got == nil || (got.RunID != "") != row.fromCache {
@@ -90,7 +97,7 @@ func TestWhatIsStoredOfAPod(t *testing.T) {
 			pod := fixture.StepPod(s.Workflow, row.claims...)
 			pod.Name = "pod"
 			send(c.pods, watch.Added, pod)
-			stored, u := c.pods.table.Get("team", "pod"), c.UsageOf(ownerref.Claim{Namespace: "team", Identity: ownerref.Identity{Name: s.Claim.Name}})
+			stored, u := c.pods.table.Get("team", "pod"), c.Around(facts.RecordedClaim(s.Claim))
 			if (stored != nil) != row.stored || (len(u.Pods) > 0) != row.mounts || stored != nil && len(stored.Claims) > 1 {
 				t.Errorf("stored %+v, and found %d pods for the claim", stored, len(u.Pods))
 			}
@@ -105,30 +112,34 @@ func TestWhatIsStoredOfAPod(t *testing.T) {
 }
 
 func TestOnDeletion(t *testing.T) {
-	terminate := func(c *Cache, s *scene.Scene) {
+	linger := func(c *Cache, s *scene.Scene) {
 		s.Claim.DeletionTimestamp = new(metav1.Now())
 		send(c.claims, watch.Modified, s.Claim)
+	}
+	terminate := func(c *Cache, s *scene.Scene) {
+		linger(c, s)
 		send(c.claims, watch.Deleted, s.Claim)
 	}
 	for name, row := range map[string]struct {
 		reason string
 		events func(*Cache, *scene.Scene)
-		want   int
+		want   string
 	}{
-		"it lingers, and then goes":  {"tethered", terminate, 1},
-		"it was not ours":            {"kept", terminate, 0},
-		"only a new list shows it":   {"tethered", func(c *Cache, _ *scene.Scene) { _ = c.claims.Replace(nil, "") }, 1},
-		"a namesake has replaced it": {"tethered", func(c *Cache, s *scene.Scene) { s.Claim.UID = "newer"; send(c.claims, watch.Modified, s.Claim) }, 1},
+		"it lingers, and then goes":  {"tethered", terminate, "begins ends "},
+		"it lingers":                 {"tethered", linger, "begins "},
+		"it was not ours":            {"kept", terminate, ""},
+		"only a new list shows it":   {"tethered", func(c *Cache, _ *scene.Scene) { _ = c.claims.Replace(nil, "") }, "begins ends "},
+		"a namesake has replaced it": {"tethered", func(c *Cache, s *scene.Scene) { s.Claim.UID = "newer"; send(c.claims, watch.Modified, s.Claim) }, "begins ends "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
 			s.Record(row.reason)
 			c, _ := newCache(s)
-			got := 0
-			c.OnDeletion(func(*ownerref.Claim) { got++ })
+			got := ""
+			c.OnDeletion(func(_ ownerref.Claim, gone bool) { got += map[bool]string{false: "begins ", true: "ends "}[gone] })
 			send(c.claims, watch.Added, s.Claim)
 			if row.events(c, s); got != row.want {
-				t.Errorf("reported %d deletions", got)
+				t.Errorf("reported %q", got)
 			}
 		})
 	}
@@ -180,6 +191,110 @@ func TestOnChange(t *testing.T) {
 			if want := append([]string{""}, row.want...); !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
+		})
+	}
+}
+
+func TestOneObjectSetsOffAPanic_ItIsLoggedAndTheFeedGoesOn(t *testing.T) {
+	for name, sabotage := range map[string]func(*Cache){
+		"in a parser":  func(c *Cache) { c.pods.table.Read = func(metav1.Object) (*ownerref.Pod, string) { panic("bug") } },
+		"in the rules": func(c *Cache) { c.listener.Store(new(func(ownerref.Usage) { panic("bug") })) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scene.New()
+			s.Record("tethered")
+			s.Add("reader", fixture.Pod(s.Claim.Name))
+			s.Step = nil
+			c, logs := newCache(s)
+			send(c.claims, watch.Added, s.Claim)
+			sabotage(c)
+			if _, err := c.pods.listAll(t.Context(), metav1.ListOptions{}); err != nil {
+				t.Fatal(err)
+			}
+			event, _ := c.pods.reduceEvent(watch.Event{Type: watch.Modified, Object: s.More[0]})
+			if err := c.pods.Update(event.Object); err != nil || logs.FilterField(zap.String("cause", "panic")).Len() == 0 {
+				t.Errorf("got %v, and logged %v", err, logs.All())
+			}
+		})
+	}
+}
+
+func TestLastStateOfAWorkflow(t *testing.T) {
+	for name, row := range map[string]struct {
+		events func(*testing.T, *Cache, *wfv1.Workflow)
+		want   lifetime.End
+	}{
+		"the watch shows its deletion": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) { send(c.workflows, watch.Deleted, parsed(t, wf)) }, lifetime.Deleted},
+		"only a new list shows it":     {func(_ *testing.T, c *Cache, _ *wfv1.Workflow) { _ = c.workflows.Replace(nil, "") }, lifetime.Unseen},
+		"a namesake has replaced it": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
+			wf.UID = "newer"
+			send(c.workflows, watch.Modified, parsed(t, wf))
+		}, lifetime.Unseen},
+		"the orphan finalizer goes before it does": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
+			wf.DeletionTimestamp, wf.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
+			send(c.workflows, watch.Modified, parsed(t, wf))
+			wf.Finalizers = nil
+			send(c.workflows, watch.Deleted, parsed(t, wf))
+		}, lifetime.Orphaned},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const run = "run-uid"
+			s := scene.New()
+			s.Record("tethered")
+			s.Workflow.Annotations[fixture.KeepFor] = "7d"
+			s.Claim.OwnerReferences = []metav1.OwnerReference{ownerref.Hold(ownerref.Identity{Name: "team"})}
+			c, _ := newCache(s)
+			c.claims.setConnected(true)
+			c.heard.Store(new(time.Now()))
+			send(c.workflows, watch.Added, parsed(t, s.Workflow))
+			row.events(t, c, s.Workflow)
+
+			// The claim comes later, as it does when its watch is behind.
+			send(c.claims, watch.Added, s.Claim)
+			around := c.Around(facts.RecordedClaim(s.Claim))
+			if last := around.Workflows[run]; last == nil || !last.Terminating || last.Retention.For != "7d" || around.Ends[run] != row.want {
+				t.Errorf("got %+v, with the end %d", last, around.Ends[run])
+			}
+			if c.forgetIfWritten("team", run) {
+				t.Error("it was forgotten before it was written")
+			}
+			s.Claim.Annotations[fixture.Record] = "{}"
+			send(c.claims, watch.Modified, s.Claim)
+			if !c.forgetIfWritten("team", run) || len(c.index.LastStates.Namespaces()) > 0 {
+				t.Error("it is kept for ever")
+			}
+		})
+	}
+}
+
+func TestUnbrokenSince(t *testing.T) {
+	for name, row := range map[string]struct {
+		fault func(*Cache)
+		want  bool
+	}{
+		"nothing happens":    {func(*Cache) {}, true},
+		"a watch is renewed": {func(c *Cache) { c.pods.setConnected(false); c.pods.setConnected(true) }, true},
+		"a watch is broken":  {func(c *Cache) { c.pods.setConnected(false) }, false},
+		"a watch was broken for a minute": {func(c *Cache) {
+			c.pods.setConnected(false)
+			c.pods.brokeAt = c.pods.brokeAt.Add(-time.Minute)
+			c.pods.setConnected(true)
+		}, false},
+		"the link was silent": {func(c *Cache) { c.heard.Store(new(time.Now().Add(-maxSilence))); c.listen(context.Background()) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, _ := newCache(scene.New())
+				for _, f := range c.feeds {
+					_ = f.(toolscache.ReflectorStore).Replace(nil, "")
+				}
+				c.listen(t.Context())
+				then := time.Now()
+				time.Sleep(time.Second)
+				if row.fault(c); c.UnbrokenSince(then) != row.want {
+					t.Errorf("want %t", row.want)
+				}
+			})
 		})
 	}
 }

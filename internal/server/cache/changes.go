@@ -7,39 +7,40 @@ import (
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // OnChange reports every watched claim once, then again whenever something that bears on it changes.
 //
-// The Usage holds only the claim and the object that changed, as it was then. By now that object may be gone.
+// The Usage holds only the claim and the object that changed, as it was then. One that is gone is Terminating.
 // A claim that has just been deleted is reported once more, as Terminating, with the last state of its Workflow.
 func (c *Cache) OnChange(listener func(ownerref.Usage)) {
 	c.listener.Store(&listener)
-	for _, namespace := range c.claims.table.Namespaces() {
-		c.report(c.named(namespace, index.EveryClaim), nil)
+	for _, namespace := range c.index.Claims.Namespaces() {
+		c.reportNamed(namespace, []string{index.EveryClaim}, nil)
 	}
 }
 
-// OnDeletion reports each tethered or expiring claim once, as its deletion begins.
-func (c *Cache) OnDeletion(listener func(*ownerref.Claim)) { c.onDeletion.Store(&listener) }
-
-// named looks up the watched claims among names.
-func (c *Cache) named(namespace string, names ...string) []*ownerref.Claim {
-	return watched(c.index.ClaimsNamed(namespace, names...))
+// OnDeletion reports each tethered or expiring claim as its deletion begins, and again when it is gone.
+func (c *Cache) OnDeletion(listener func(last ownerref.Claim, gone bool)) {
+	c.onDeletion.Store(&listener)
 }
 
-func watched(claims []*ownerref.Claim) []*ownerref.Claim {
-	return slices.DeleteFunc(claims, func(claim *ownerref.Claim) bool { return !claim.Watched() })
+func (c *Cache) reportNamed(namespace string, names []string, add func(*ownerref.Usage)) {
+	if c.listener.Load() != nil {
+		c.report(c.index.ClaimsNamed(namespace, names...), add)
+	}
 }
 
-func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
+// report tells the listener of those claims that are watched. add puts in the object that has changed.
+func (c *Cache) report(claims []*lifetime.Claim, add func(*ownerref.Usage)) {
 	listener := c.listener.Load()
-	if listener == nil {
-		return
-	}
 	for _, claim := range claims {
-		u := c.index.Alone(*claim)
+		if listener == nil || !claim.Watched() {
+			continue
+		}
+		u := c.index.Alone(*claim).Usage
 		if add != nil {
 			add(&u)
 		}
@@ -47,75 +48,99 @@ func (c *Cache) report(claims []*ownerref.Claim, add func(*ownerref.Usage)) {
 	}
 }
 
-// worthReporting skips the many updates, of a status for instance, that change no fact.
-func worthReporting[F index.Fact](c *Cache, before, now *F, gone bool) bool {
-	return c.listener.Load() != nil && (gone || !reflect.DeepEqual(before, now))
-}
+// altersFacts is false for the many updates, of a status for instance, that change no fact.
+func (ch change[F]) altersFacts() bool { return ch.gone() || !reflect.DeepEqual(ch.before, ch.now) }
 
-func (c *Cache) namespaceChanged(_, name string, before, now *ownerref.Namespace, gone bool) {
-	if worthReporting(c, before, now, gone) {
-		c.report(c.named(name, index.EveryClaim), nil)
+func (c *Cache) namespaceChanged(ch change[ownerref.Namespace]) {
+	if ch.altersFacts() {
+		c.reportNamed(ch.Name, []string{index.EveryClaim}, nil)
 	}
 }
 
-func (c *Cache) claimChanged(namespace, name string, before, now *ownerref.Claim, gone bool) {
-	switch {
-	case before == nil || before.Terminating:
-	case gone || now != nil && now.Terminating:
-		c.claimDeleted(*cmp.Or(now, before))
-	// Only a new list shows that a claim was deleted and made again.
-	case now != nil && now.UID != before.UID:
-		c.claimDeleted(*before)
+func (c *Cache) claimChanged(ch change[lifetime.Claim]) {
+	if ch.before != nil {
+		c.noteDeletion(ch)
 	}
-	names := []string{name}
-	for _, state := range []*ownerref.Claim{before, now} {
+	// A clone that has changed may no longer want its source.
+	names := []string{ch.Name}
+	for _, state := range []*lifetime.Claim{ch.before, ch.now} {
 		if state != nil && state.Source != "" {
 			names = append(names, state.Source)
 		}
 	}
-	c.report(c.named(namespace, names...), nil)
+	c.reportNamed(ch.Namespace, names, nil)
 }
 
-func (c *Cache) claimDeleted(last ownerref.Claim) {
-	// The Workflow's last change, which may have been keep, can reach us after the deletion that followed it.
-	const remembered = time.Minute
-	if last.Terminating = true; len(last.Tethers()) > 0 {
-		c.deleted.Claims.Put(last.Namespace, string(last.UID), &last)
-		time.AfterFunc(remembered, func() { c.deleted.Claims.Put(last.Namespace, string(last.UID), nil) })
+func (c *Cache) noteDeletion(ch change[lifetime.Claim]) {
+	last, gone := *cmp.Or(ch.now, ch.before), ch.gone()
+	// Only a new list shows that a claim was deleted and made again.
+	if last.UID != ch.before.UID {
+		last, gone = *ch.before, true
 	}
-	if listener := c.onDeletion.Load(); listener != nil && slices.ContainsFunc(last.Owners, last.IsOurs) {
-		(*listener)(&last)
+	begins := !ch.before.Terminating && (last.Terminating || gone)
+	if begins {
+		c.rememberClaim(last)
 	}
-}
-
-// consumerChanged covers the claims that it no longer names, since their deletion may have been waiting for a Job to end.
-func (c *Cache) consumerChanged(namespace, _ string, before, now *ownerref.Consumer, gone bool) {
-	for _, state := range []*ownerref.Consumer{before, now} {
-		if state != nil && worthReporting(c, before, now, gone) {
-			c.report(c.named(namespace, state.Claims...), nil)
-		}
-	}
-}
-
-func (c *Cache) podChanged(namespace, _ string, before, now *ownerref.Pod, gone bool) {
-	if now != nil && worthReporting(c, before, now, gone) {
-		c.report(c.named(namespace, now.Claims...), func(u *ownerref.Usage) { u.Pods = []ownerref.Pod{*now} })
-	}
-}
-
-func (c *Cache) workflowChanged(namespace, _ string, before, now *ownerref.Workflow, gone bool) {
-	if now == nil || !worthReporting(c, before, now, gone) {
+	listener := c.onDeletion.Load()
+	if listener == nil || !slices.ContainsFunc(last.Owners, last.IsOurs) {
 		return
 	}
-	claims := watched(c.index.ClaimsAround(namespace, now))
+	if begins {
+		(*listener)(last.Claim, false)
+	}
 	if gone {
-		now = new(*now)
-		now.Terminating = true
-		for _, claim := range c.deleted.Claims.In(namespace) {
-			if slices.Contains(claim.Tethers(), now.Identity) {
-				claims = append(claims, claim)
-			}
+		(*listener)(last.Claim, true)
+	}
+}
+
+// rememberClaim keeps a deleted claim as it was, since its Workflow's last change, which may have been keep, can reach us later.
+func (c *Cache) rememberClaim(last lifetime.Claim) {
+	const remembered = time.Minute
+	if len(last.Tethers()) == 0 {
+		return
+	}
+	last.Terminating = false
+	namespace, uid := last.Namespace, string(last.UID)
+	c.deletedClaims.Claims.Put(namespace, uid, &last)
+	time.AfterFunc(remembered, func() { c.deletedClaims.Claims.Put(namespace, uid, nil) })
+}
+
+// consumerChanged covers the claims that it no longer names too.
+func (c *Cache) consumerChanged(ch change[ownerref.Consumer]) {
+	for _, state := range []*ownerref.Consumer{ch.before, ch.now} {
+		if state != nil && ch.altersFacts() {
+			c.reportNamed(ch.Namespace, state.Claims, nil)
 		}
 	}
-	c.report(claims, func(u *ownerref.Usage) { u.Workflows[now.UID] = now })
+}
+
+func (c *Cache) podChanged(ch change[ownerref.Pod]) {
+	if ch.now == nil || !ch.altersFacts() {
+		return
+	}
+	pod := *ch.now
+	pod.Terminating = pod.Terminating || ch.gone()
+	c.reportNamed(ch.Namespace, pod.Claims, func(u *ownerref.Usage) { u.Pods = []ownerref.Pod{pod} })
+}
+
+func (c *Cache) workflowChanged(ch change[lifetime.Run]) {
+	if ch.now == nil || !ch.altersFacts() {
+		return
+	}
+	// Only a new list shows that a Workflow was deleted and made again.
+	if ch.before != nil && ch.before.UID != ch.now.UID {
+		c.workflowChanged(change[lifetime.Run]{NamespacedName: ch.NamespacedName, now: ch.before, presence: vanished})
+	}
+	wf := ch.now.Workflow
+	wf.Terminating = wf.Terminating || ch.gone()
+	if wf.Terminating {
+		c.keepLastState(ch)
+	}
+	c.report(c.index.ClaimsAround(ch.Namespace, &wf), func(u *ownerref.Usage) { u.Workflows[wf.UID] = &wf })
+	if ch.gone() {
+		c.report(c.deletedClaims.ClaimsOfRun(ch.Namespace, wf.UID), func(u *ownerref.Usage) {
+			u.Claim.Terminating = true
+			u.Workflows[wf.UID] = &wf
+		})
+	}
 }

@@ -29,17 +29,36 @@ import (
 type feed[F index.Fact] struct {
 	source live.Source
 	table  *index.Table[F]
-	// changed is called after the table has changed. If the object is gone, now is its last state.
-	changed func(namespace, name string, before, now *F, gone bool)
+	// changed is called after the table has changed.
+	changed func(change[F])
 	log     *zap.Logger
 
 	synced atomic.Bool
-	// connected is unset while a broken watch may be hiding changes.
-	connected    atomic.Bool
+	link
 	notInstalled sync.Once
 }
 
-func newFeed[F index.Fact](c *Cache, source live.Source, table *index.Table[F], changed func(namespace, name string, before, now *F, gone bool)) *feed[F] {
+// change is what has happened to one object. Before and now are nil where it bore on no claim.
+type change[F index.Fact] struct {
+	types.NamespacedName
+	// If the object is gone, now is the last that is known of it.
+	before, now *F
+	presence    presence
+}
+
+type presence uint8
+
+const (
+	exists presence = iota
+	// deleted is from a watch, which gives the object's last state.
+	deleted
+	// vanished is from a new list that lacks the object. It may have changed before it went.
+	vanished
+)
+
+func (ch change[F]) gone() bool { return ch.presence != exists }
+
+func newFeed[F index.Fact](c *Cache, source live.Source, table *index.Table[F], changed func(change[F])) *feed[F] {
 	f := &feed[F]{source: source, table: table, changed: changed, log: c.log}
 	c.feeds = append(c.feeds, f)
 	return f
@@ -61,7 +80,7 @@ func (*reduced[F]) GetObjectKind() schema.ObjectKind { return schema.EmptyObject
 
 func (r *reduced[F]) DeepCopyObject() runtime.Object { return new(*r) }
 
-func (f *feed[F]) state() (synced, connected bool) { return f.synced.Load(), f.connected.Load() }
+func (f *feed[F]) filled() bool { return f.synced.Load() }
 
 func (f *feed[F]) run(ctx context.Context) {
 	// The default backs off to 30 s, and claims would be unguarded for that long after the API server is back.
@@ -72,27 +91,35 @@ func (f *feed[F]) run(ctx context.Context) {
 
 func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
 	r := &reduced[F]{NamespacedName: types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, resourceVersion: object.GetResourceVersion()}
-	named := func() *zap.Logger {
-		return f.log.With(zap.String("resource", f.source.Resource), zap.String("namespace", r.Namespace), zap.String("name", r.Name))
-	}
-	// Every restart would meet the same object again, so a bug that it sets off must not end the process.
+	f.guard(r.NamespacedName, func() {
+		facts, excess := f.table.Read(object)
+		r.facts = facts
+		if excess != "" {
+			f.logAbout(r.NamespacedName).Warn("an object is past a limit, so only part of it is read", zap.String("limit", excess))
+		}
+	})
+	return r
+}
+
+// guard logs a panic and goes on. Every restart would meet the same object again, so a bug that it sets off must not end the process.
+func (f *feed[F]) guard(object types.NamespacedName, handle func()) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
-			named().Error("cannot read an object", zap.String("cause", "panic"), zap.Any("panic", recovered), zap.Stack("stack"))
+			f.logAbout(object).Error("cannot read an object", zap.String("cause", "panic"), zap.Any("panic", recovered), zap.Stack("stack"))
 		}
 	}()
-	var excess string
-	if r.facts, excess = f.table.Read(object); excess != "" {
-		named().Warn("an object is past a limit, so only part of it is read", zap.String("limit", excess))
-	}
-	return r
+	handle()
+}
+
+func (f *feed[F]) logAbout(object types.NamespacedName) *zap.Logger {
+	return f.log.With(zap.String("resource", f.source.Resource), zap.String("namespace", object.Namespace), zap.String("name", object.Name))
 }
 
 // listAll ignores the reflector's options, which ask for resourceVersion 0 and so make the server ignore the page size.
 // A kind that is not installed has no objects, so the store counts as filled, and the list waits for the kind to appear.
 func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	const crdPollInterval = 2 * time.Second
-	f.connected.Store(false)
+	f.setConnected(false)
 	all := &metainternal.List{}
 	err := wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (_ bool, err error) {
 		all.Items = nil
@@ -107,7 +134,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 		f.notInstalled.Do(func() {
 			f.log.Warn("waiting for a CRD that is not installed", zap.String("resource", f.source.Resource))
 		})
-		f.connected.Store(true)
+		f.setConnected(true)
 		return false, f.Replace(nil, "")
 	})
 	return all, err
@@ -116,7 +143,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	in, err := f.source.Watch(ctx, opts)
 	listing := opts.SendInitialEvents != nil
-	f.connected.Store(err == nil && !listing)
+	f.setConnected(err == nil && !listing)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +167,7 @@ func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watc
 		select {
 		case <-out.StopChan():
 		default:
-			f.connected.Store(false)
+			f.setConnected(false)
 		}
 	}()
 	return out, nil
@@ -149,7 +176,7 @@ func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watc
 func (f *feed[F]) reduceEvent(event watch.Event) (_ watch.Event, wanted bool) {
 	object, ok := event.Object.(metav1.Object)
 	if !ok {
-		f.connected.Store(false)
+		f.setConnected(false)
 		return event, true
 	}
 	if event.Type == watch.Bookmark {
@@ -162,23 +189,27 @@ func (f *feed[F]) reduceEvent(event watch.Event) (_ watch.Event, wanted bool) {
 	return event, r.facts != nil || event.Type != watch.Added
 }
 
-func (f *feed[F]) apply(item any, gone bool) error {
+func (f *feed[F]) apply(item any, presence presence) error {
 	r := item.(*reduced[F])
 	stored := r.facts
-	if gone {
+	if presence != exists {
 		stored = nil
 	}
-	if before := f.table.Put(r.Namespace, r.Name, stored); before != nil || r.facts != nil {
-		f.changed(r.Namespace, r.Name, before, r.facts, gone)
-	}
+	// The listeners run the rules.
+	f.guard(r.NamespacedName, func() {
+		before := f.table.Put(r.Namespace, r.Name, stored)
+		if before != nil || r.facts != nil {
+			f.changed(change[F]{NamespacedName: r.NamespacedName, before: before, now: r.facts, presence: presence})
+		}
+	})
 	return nil
 }
 
 // Add, Update, Delete, Replace and Resync make a feed the reflector's store.
 
-func (f *feed[F]) Add(item any) error    { return f.apply(item, false) }
-func (f *feed[F]) Update(item any) error { return f.apply(item, false) }
-func (f *feed[F]) Delete(item any) error { return f.apply(item, true) }
+func (f *feed[F]) Add(item any) error    { return f.apply(item, exists) }
+func (f *feed[F]) Update(item any) error { return f.apply(item, exists) }
+func (f *feed[F]) Delete(item any) error { return f.apply(item, deleted) }
 func (*feed[F]) Resync() error           { return nil }
 
 func (f *feed[F]) Replace(items []any, _ string) error {
@@ -186,16 +217,16 @@ func (f *feed[F]) Replace(items []any, _ string) error {
 	for _, item := range items {
 		r := item.(*reduced[F])
 		listed.Insert(r.NamespacedName)
-		_ = f.apply(r, false)
+		_ = f.apply(r, exists)
 	}
 	for _, namespace := range f.table.Namespaces() {
 		for name, last := range f.table.In(namespace) {
 			if key := (types.NamespacedName{Namespace: namespace, Name: name}); !listed.Has(key) {
-				_ = f.apply(&reduced[F]{NamespacedName: key, facts: last}, true)
+				_ = f.apply(&reduced[F]{NamespacedName: key, facts: last}, vanished)
 			}
 		}
 	}
 	f.synced.Store(true)
-	f.connected.Store(true)
+	f.setConnected(true)
 	return nil
 }

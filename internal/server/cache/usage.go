@@ -4,23 +4,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// Usage gathers what the cache holds about a claim. It may be stale.
-func (c *Cache) Usage(key types.NamespacedName) (ownerref.Usage, bool) {
-	claim := c.index.Claims.Get(key.Namespace, key.Name)
-	if claim == nil {
-		return ownerref.Usage{}, false
-	}
-	return c.UsageOf(*claim), true
+// Claim is nil if the cache holds no claim of that name.
+func (c *Cache) Claim(key types.NamespacedName) *lifetime.Claim {
+	return c.index.Claims.Get(key.Namespace, key.Name)
 }
 
-// UsageOf gathers what the cache holds around a claim, which may itself be newer than the cache.
-func (c *Cache) UsageOf(claim ownerref.Claim) ownerref.Usage { return c.index.Around(claim) }
+// Around gathers what the cache holds around a claim, which may itself be newer than the cache.
+func (c *Cache) Around(claim lifetime.Claim) lifetime.Facts { return c.index.Around(claim) }
 
 // EachClaim visits every claim, with its namespace.
-func (c *Cache) EachClaim(visit func(ownerref.Claim, ownerref.Namespace)) {
+func (c *Cache) EachClaim(visit func(lifetime.Claim, ownerref.Namespace)) {
 	for _, name := range c.index.Claims.Namespaces() {
 		namespace := ptr.Deref(c.index.Namespaces.Get("", name), ownerref.Namespace{})
 		for _, claim := range c.index.Claims.In(name) {
@@ -50,15 +47,13 @@ func (c *Cache) countMissedIn(namespace string) (missed int) {
 	attempts := ownerref.IndexAttempts(steps)
 	for _, claim := range c.index.Claims.In(namespace) {
 		// The first look needs no pods, and rules most claims out.
-		if !claim.Undecided() || attempts.Creator(ownerref.Usage{Claim: *claim}).Step == nil {
+		if !claim.Undecided() || attempts.Creator(ownerref.Usage{Claim: claim.Claim}).Step == nil {
 			continue
 		}
-		u := c.UsageOf(*claim)
-		evidence := attempts.Creator(u)
-		if wf := c.index.Run(namespace, evidence.Step.Workflow.UID); wf != nil {
-			u.Workflows[wf.UID] = wf
-		}
-		if ownerref.Missed(u, evidence) {
+		f := c.Around(*claim)
+		evidence := attempts.Creator(f.Usage)
+		f.Add(c.index.Run(namespace, evidence.Step.Workflow.UID))
+		if ownerref.Missed(f.Usage, evidence) {
 			missed++
 		}
 	}

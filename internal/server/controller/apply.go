@@ -7,65 +7,77 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func (c *Controller) apply(ctx context.Context, u ownerref.Usage, change ownerref.Change) error {
-	claim := u.Claim
-	key := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
-	switch {
-	case !change.Revisit.IsZero():
-		c.queue.AddAfter(key, time.Until(change.Revisit))
-		return nil
-	case !change.Needed():
-		return nil
-	// A replica that is out of touch may still save a claim. It leaves records and countdowns to one that sees more.
-	case claim.Held() && change.Release == "" && len(change.Add) == 0 && !c.cache.Fresh():
-		c.queue.AddAfter(key, time.Second)
-		return nil
-	case change.Delete:
-		c.overdue.add(key)
-		return nil
+// apply takes a step. If that is a patch, it returns the claim as the patch left it.
+func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.Step) (patched lifetime.Claim, err error) {
+	key := keyOf(f.Claim)
+	if step.Delete {
+		c.overdue.add(key, f.Claim.Expires)
 	}
-	if err := claimpatch.For(claim, u.Namespace.Identity, change).Apply(ctx, c.core); err != nil {
-		return fmt.Errorf("patch the claim: %w", err)
+	if !step.Revisit.IsZero() {
+		c.urgent.AddAfter(key, time.Until(step.Revisit))
 	}
-	c.announce(u, change)
-	return nil
+	if !step.Patches() {
+		return patched, nil
+	}
+	if step.Announce {
+		if err := c.announce(ctx, f.Claim); err != nil {
+			return patched, fmt.Errorf("announce the deadline: %w", err)
+		}
+	}
+	patched, err = claimpatch.For(f.Claim, f.Namespace.Identity, step).Apply(ctx, c.Core)
+	if err != nil {
+		return patched, fmt.Errorf("patch the claim: %w", err)
+	}
+	c.presumedSince.Delete(f.Claim.UID)
+	c.overdue.retries.Forget(key)
+	c.tell(f.Claim, step)
+	return patched, nil
 }
 
-// announce counts, logs and records a change that has been made.
-func (c *Controller) announce(u ownerref.Usage, change ownerref.Change) {
-	claim := u.Claim
-	log := c.log.With(zap.String("namespace", claim.Namespace), zap.String("claim", claim.Name))
-	for _, wf := range change.Add {
+// announce warns of a claim's deadline. The Event is named after it, so that two replicas make only one.
+func (c *Controller) announce(ctx context.Context, claim ownerref.Claim) error {
+	because := "Its run is gone"
+	if claim.ExpiredByHand() {
+		because = "It seems to be unused and someone ran kubectl tether expire"
+	}
+	message := fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
+		because, claim.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name)
+	event := newEvent(claim, corev1.EventTypeWarning, "Expiring", message)
+	event.Name = fmt.Sprintf("%s-expiring-%s-%d", install.Name, claim.UID, claim.Expires.Unix())
+	_, err := c.events.send(ctx, event)
+	return err
+}
+
+// tell counts, logs and records a step that has been taken.
+func (c *Controller) tell(claim ownerref.Claim, step lifetime.Step) {
+	log := c.logAbout(keyOf(claim))
+	for _, wf := range step.Add {
 		c.metrics.coOwners.Inc()
 		log.Info("added an owner", zap.Stringer("workflow", wf))
-		c.events.emit(claim, corev1.EventTypeNormal, "OwnerAdded", fmt.Sprintf("Workflow %s uses this claim, which now lives until its last owner is deleted", wf.Name))
+		message := fmt.Sprintf("Workflow %s uses this claim, which now lives until its last owner is deleted", wf.Name)
+		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "OwnerAdded", message))
 	}
 	switch {
-	case change.Release != "":
-		c.metrics.releases.WithLabelValues(string(change.Release)).Inc()
-		log.Info("released", zap.String("reason", string(change.Release)), zap.String("pod", change.Pod.Name), zap.String("by", change.By()))
-		c.events.emit(claim, corev1.EventTypeNormal, "Released", releaseMessage(claim, change))
-	case !change.Expires.IsZero():
-		log.Info("counting down", zap.Time("expires", change.Expires))
-		because := "Its run is gone"
-		if claim.ExpiredByHand() {
-			because = "It seems to be unused and someone ran kubectl tether expire"
-		}
-		c.events.emit(claim, corev1.EventTypeWarning, "Expiring", fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
-			because, change.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name))
-	case change.Terms != nil && !claim.Held():
+	case step.Release != "":
+		c.metrics.releases.WithLabelValues(string(step.Release)).Inc()
+		log.Info("released", zap.String("reason", string(step.Release)), zap.String("pod", step.Pod.Name), zap.String("by", step.By()))
+		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "Released", releaseMessage(claim, step.Change)))
+	case step.Announce:
+		log.Info("counting down", zap.Time("expires", claim.Expires))
+	case step.Mistake != "":
+		log.Warn("held", zap.String("mistake", step.Mistake))
+		c.events.sendLater(newEvent(claim, corev1.EventTypeWarning, "Held", "The claim is held with no deadline until this is mended: "+step.Mistake))
+	case step.Terms != nil && !claim.Held():
 		log.Info("held")
-		kind, message := corev1.EventTypeNormal, "The claim will now outlive its Workflow by the time that "+ownerref.KeepForAnnotation+" or "+ownerref.KeepFailedForAnnotation+" sets"
-		if problem := change.Terms.Retention(claim).Problem(); problem != "" {
-			kind, message = corev1.EventTypeWarning, "The claim is held with no deadline until this is mended: "+problem
-		}
-		c.events.emit(claim, kind, "Held", message)
+		message := "The claim will now outlive its Workflow by the time that " + ownerref.KeepForAnnotation + " or " + ownerref.KeepFailedForAnnotation + " sets"
+		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "Held", message))
 	}
 }
 

@@ -29,7 +29,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 			Name: "pvc_tether_collected_total", Help: "Tethered or expiring claims that were deleted, by cause. Each replica counts them all.",
 		}, []string{"cause"}),
 		collectedBytes: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "pvc_tether_collected_bytes_total", Help: "Size of their volumes, without Retain ones. Each replica counts them all.",
+			Name: "pvc_tether_collected_bytes_total", Help: "Size of their volumes, once the claims are gone, without Retain ones. Each replica counts them all.",
 		}, []string{"cause"}),
 	}
 	for why := range causeSentences {

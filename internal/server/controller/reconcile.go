@@ -2,76 +2,122 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
+var (
+	// errPostponed means that the claim has been queued for later, and its note is still needed.
+	errPostponed = errors.New("postponed")
+	// errPartlyCached means that the cache lacks the claim, or holds only part of it.
+	errPartlyCached = errors.New("the claim must be read live")
+)
+
+// turn is one worker's look at one claim.
+type turn struct {
+	*Controller
+	key types.NamespacedName
+	// mayRewrite is unset for the urgent workers, which must not wait for the reads that a rewrite takes.
+	mayRewrite bool
+	// wishes are the claim's note, and then any release that this turn finds due.
+	wishes note
+}
+
 // reconcile acts on the cached claim first. The patch carries that claim's
 // resourceVersion, so if the cache is behind it fails, and the claim is read live.
-func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) (err error) {
+func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName, mayRewrite bool) (err error) {
 	defer recoverInto(&err)
-	due := c.due.get(key)
-	u, found := c.cache.Usage(key)
-	pending, claim := due, &u.Claim
-	// The cache leaves out the resourceVersion of a claim that it holds only in part.
-	if found && u.Claim.ResourceVersion != "" {
-		pending, err = c.settle(ctx, u, due)
-	} else if !found {
-		claim = &ownerref.Claim{Identity: ownerref.Identity{Name: key.Name, UID: due.claim}}
+	t := &turn{Controller: c, key: key, mayRewrite: mayRewrite}
+	noted := c.notes.get(key)
+	if noted != nil {
+		t.wishes = *noted
 	}
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || claim.ResourceVersion == "" && claim.Known() {
-		if claim, err = c.live.Claim(ctx, key.Namespace, claim.Identity); claim != nil && !claim.Terminating {
-			pending, err = c.settle(ctx, c.cache.UsageOf(*claim), due)
+	claim := c.Cache.Claim(key)
+	if claim == nil && noted == nil {
+		return nil
+	}
+	if claim == nil {
+		claim = &lifetime.Claim{Claim: ownerref.Claim{Identity: ownerref.Identity{Name: key.Name, UID: noted.claim}}}
+	}
+
+	err = t.settle(ctx, c.Cache.Around(*claim))
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, errPartlyCached) {
+		claim, err = c.Live.Claim(ctx, key.Namespace, claim.Identity)
+		if claim != nil {
+			err = t.settle(ctx, c.Cache.Around(*claim))
 		}
+	}
+	if errors.Is(err, errPostponed) {
+		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if claim == nil || claim.UID != pending.claim || claim.Terminating && len(claim.Tethers()) > 0 {
-		c.reportLoss(key, pending)
-	}
-	c.due.done(key, due)
+	t.reportIfLost(claim)
+	c.notes.forget(key, noted)
 	return nil
 }
 
-// settle makes the change that a claim needs. It returns the release that was due, if any, made or not.
-func (c *Controller) settle(ctx context.Context, u ownerref.Usage, due dueRelease) (dueRelease, error) {
-	if due.claim == u.Claim.UID && u.Claim.Watched() {
-		if due.change.Needed() {
-			return due, c.apply(ctx, u, due.change)
-		}
-		maps.Copy(u.Workflows, due.deleted)
+// settle takes the step that a claim needs.
+func (t *turn) settle(ctx context.Context, f lifetime.Facts) error {
+	if f.Claim.ResourceVersion == "" {
+		return errPartlyCached
 	}
-	u.Now = time.Now()
-	change, err := c.confirm(ctx, u)
+	step, err := t.choose(ctx, &f)
 	if err != nil {
-		return due, err
+		return err
 	}
-	if entry := c.log.Check(zap.DebugLevel, "review"); entry != nil {
-		entry.Write(zap.String("namespace", u.Claim.Namespace), zap.String("claim", u.Claim.Name), zap.Reflect("facts", u), zap.Reflect("change", change))
+	if entry := t.Log.Check(zap.DebugLevel, "review"); entry != nil {
+		entry.Write(zap.String("namespace", t.key.Namespace), zap.String("claim", t.key.Name), zap.Reflect("facts", f), zap.Reflect("change", step))
 	}
-	if change.Release != "" {
-		due = dueRelease{claim: u.Claim.UID, change: change}
+	if step.Release != "" {
+		t.wishes = note{claim: f.Claim.UID, release: step.Change}
 	}
-	return due, c.apply(ctx, u, change)
+	patched, err := t.apply(ctx, f, step)
+	if err != nil || step.Expires.IsZero() {
+		return err
+	}
+
+	// A new deadline may be only seconds away, so its warning cannot wait for another turn.
+	f.Claim, f.Record = patched.Claim, patched.Record
+	if next := t.lifeOf(f).Next; next.Announce {
+		_, err = t.apply(ctx, f, next)
+	}
+	return err
 }
 
-func (c *Controller) reportLoss(key types.NamespacedName, release dueRelease) {
-	if _, counted := c.lost.Get(release.claim); counted || !release.change.Needed() {
+func (t *turn) choose(ctx context.Context, f *lifetime.Facts) (lifetime.Step, error) {
+	if t.wishes.claim == f.Claim.UID && f.Claim.Watched() {
+		if t.wishes.release.Needed() {
+			return lifetime.Step{Change: t.wishes.release}, nil
+		}
+		f.Pods = slices.AppendSeq(f.Pods, maps.Values(t.wishes.deletedSteps))
+	}
+	return t.confirmedStep(ctx, f)
+}
+
+// reportIfLost is given the claim as it is now, or nil.
+func (t *turn) reportIfLost(claim *lifetime.Claim) {
+	wanted := t.wishes.claim
+	deleted := claim == nil || claim.UID != wanted || (claim.Terminating && len(claim.Tethers()) > 0)
+	_, counted := t.lost.Get(wanted)
+	if !t.wishes.release.Needed() || !deleted || counted {
 		return
 	}
-	c.lost.Set(release.claim, true, 10*time.Minute)
-	c.metrics.lost.Inc()
-	c.log.Warn("a claim was deleted although a release was due",
-		zap.String("namespace", key.Namespace), zap.String("claim", key.Name), zap.String("reason", string(release.change.Release)))
+	t.lost.Set(wanted, true, 10*time.Minute)
+	t.metrics.lost.Inc()
+	t.logAbout(t.key).Warn("a claim was deleted although a release was due", zap.String("reason", string(t.wishes.release.Release)))
 }
 
 // recoverInto turns a panic into an error. Admission runs in the same process, so a bug that one claim sets off must not end it.

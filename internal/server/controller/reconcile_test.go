@@ -1,242 +1,166 @@
 package controller
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/fake"
-	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-var (
-	owner, other = ownerref.Identity{Name: "owner", UID: "owner-uid"}, ownerref.Identity{Name: "other", UID: "other-uid"}
-	keep         = ownerref.Setting{Value: "keep", Set: true}
-	claimKey     = types.NamespacedName{Namespace: "team", Name: "data"}
-)
+var forbidden = apierrors.NewForbidden(corev1.Resource("any"), "", errors.New("no"))
 
-// view is the cluster as the cache has it, or as it is. As a Live it notes each request.
-type view struct {
-	usage    ownerref.Usage
-	requests *[]string
-	trouble  error
-}
-
-// newView has a claim that one running Workflow owns and one bare pod mounts.
-func newView(requests *[]string) *view {
-	return &view{requests: requests, usage: ownerref.Usage{
-		Claim: ownerref.Claim{
-			Identity: ownerref.Identity{Name: claimKey.Name, UID: "claim-uid"}, Namespace: claimKey.Namespace, ResourceVersion: "1",
-			Reason: ownerref.Tethered, Owners: []metav1.OwnerReference{ownerref.Reference(owner, false)},
-		},
-		Pods:      []ownerref.Pod{{Identity: ownerref.Identity{Name: "pod", UID: "pod-uid"}}},
-		Workflows: map[types.UID]*ownerref.Workflow{owner.UID: {Identity: owner}, other.UID: {Identity: other}},
-	}}
-}
-
-func (v *view) Usage(types.NamespacedName) (ownerref.Usage, bool) {
-	return v.UsageOf(v.usage.Claim), true
-}
-
-func (v *view) UsageOf(claim ownerref.Claim) ownerref.Usage {
-	u := v.usage
-	u.Claim, u.Pods, u.Workflows = claim, slices.Clone(u.Pods), maps.Clone(u.Workflows)
-	return u
-}
-
-func (*view) OnChange(func(ownerref.Usage)) {}
-
-func (*view) OnDeletion(func(*ownerref.Claim)) {}
-
-func (*view) Retained(context.Context, string) (bool, error) { return false, nil }
-
-func (v *view) note(request string) { *v.requests = append(*v.requests, request) }
-
-func (v *view) Claim(context.Context, string, ownerref.Identity) (*ownerref.Claim, error) {
-	v.note("get claim")
-	return &v.usage.Claim, nil
-}
-
-func (v *view) Pod(context.Context, string, ownerref.Identity) (*ownerref.Pod, error) {
-	v.note("get pod")
-	return &v.usage.Pods[0], nil
-}
-
-func (v *view) Workflow(_ context.Context, _ string, id ownerref.Identity) (*ownerref.Workflow, error) {
-	v.note("get " + id.Name)
-	return v.usage.Workflows[id.UID], nil
-}
-
-func (v *view) WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error) {
-	wf, err := v.Workflow(ctx, namespace, id)
-	return wf != nil, err
-}
-
-func (*view) Fresh() bool { return true }
-
-func (v *view) Unfinished(context.Context, string, ownerref.Consumer) (bool, error) {
-	v.note("get task")
-	return len(v.usage.Consumers) > 0, nil
-}
-
-func (v *view) Survey(context.Context, string) (*index.Index, error) {
-	v.note("list all")
-	ix := index.New()
-	for _, consumer := range v.usage.Consumers {
-		consumer.Claims = []string{claimKey.Name}
-		ix.AddConsumerKind().Put(claimKey.Namespace, consumer.Name, &consumer)
+func all(changes ...change) change {
+	return func(v *view) {
+		for _, apply := range changes {
+			apply(v)
+		}
 	}
-	return ix, v.trouble
 }
 
-// api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
-func (v *view) api() Writer {
-	api := fake.NewClientset()
-	api.PrependReactor("patch", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		var patch corev1.PersistentVolumeClaim
-		if err := json.Unmarshal(action.(clienttesting.PatchAction).GetPatch(), &patch); err != nil {
-			return true, nil, err
-		}
-		if patch.ResourceVersion != v.usage.Claim.ResourceVersion {
-			return true, nil, apierrors.NewConflict(corev1.Resource("persistentvolumeclaims"), claimKey.Name, errors.New("stale"))
-		}
-		v.note(strings.TrimSpace(fmt.Sprintf("patch to %d owners %s", len(patch.OwnerReferences), patch.Annotations[ownerref.ReasonAnnotation])))
-		return true, &patch, nil
-	})
-	api.PrependReactor("delete", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		preconditions := action.(clienttesting.DeleteAction).GetDeleteOptions().Preconditions
-		v.note(fmt.Sprintf("delete %s at %s", *preconditions.UID, *preconditions.ResourceVersion))
-		return true, nil, nil
-	})
-	return api.CoreV1()
+// hold gives the claim its hold, under keep-for: 1h on its Workflow.
+func hold(v *view) {
+	v.Pods, v.Workflows[owner.UID].Retention.For = nil, "1h"
+	v.Claim.Owners = append(v.Claim.Owners, ownerref.Hold(team))
+	v.Claim.Terms = &ownerref.Terms{Run: ownerref.Retention{For: "1h"}}
+	v.Record = &lifetime.Record{Runs: []lifetime.RunRecord{{Name: owner.Name, UID: owner.UID}}}
 }
 
-type change func(*ownerref.Usage)
+// untie leaves the claim with only its hold.
+func untie(v *view) {
+	hold(v)
+	v.Claim.Owners = v.Claim.Owners[1:]
+}
 
-// orphan leaves the claim with only its hold, under keep-for: 1h and keep-failed-for: 2h.
-func orphan(u *ownerref.Usage) {
-	u.Claim.Owners, u.Claim.Creator = []metav1.OwnerReference{ownerref.Hold(ownerref.Identity{Name: "team", UID: "team-uid"})}, owner
-	u.Claim.Retention, u.Pods = ownerref.Retention{For: "1h", FailedFor: "2h"}, nil
+func lose(id ownerref.Identity) change { return func(v *view) { delete(v.Workflows, id.UID) } }
+
+func seeItsEnd(v *view) {
+	v.Workflows[owner.UID].Terminating = true
+	v.Ends = map[types.UID]lifetime.End{owner.UID: lifetime.Deleted}
+}
+
+func keepFor(value string) change {
+	return func(v *view) { v.Workflows[owner.UID].Retention.For = value }
 }
 
 func TestReconcile(t *testing.T) {
-	finish := func(u *ownerref.Usage) { u.Workflows[owner.UID].Finished = true }
-	share := func(u *ownerref.Usage) { u.Pods[0].Workflow = other }
-	sayKeep := func(u *ownerref.Usage) { u.Workflows[owner.UID].Policy = keep }
-	lose := func(id ownerref.Identity) change { return func(u *ownerref.Usage) { delete(u.Workflows, id.UID) } }
-	edit := func(u *ownerref.Usage) { u.Claim.ResourceVersion = "2" }
+	finish := func(v *view) { v.Workflows[owner.UID].Finished = true }
+	share := func(v *view) { v.Pods[0].Workflow = other }
+	sayKeep := func(v *view) { v.Workflows[owner.UID].Policy = keep }
+	edit := func(v *view) { v.Claim.ResourceVersion = "2" }
+	const starts, announces, rewrites = "patch to 1 owners expiring", "patch to 1 owners", "patch to 2 owners"
 	for name, row := range map[string]struct {
 		// both applies to the cache and the cluster, and the next two to one each. seen is what an earlier event showed.
 		both, cached, live, seen change
 		want                     []string
+		err                      error
 		lost                     float64
 	}{
 		"nothing to do, nothing is asked":    {},
+		"the same with a hold":               {both: hold},
 		"keep needs no read":                 {both: sayKeep, want: []string{"patch to 0 owners kept"}},
 		"keep was seen, and its run is gone": {both: lose(owner), seen: sayKeep, want: []string{"patch to 0 owners kept"}},
-		"keep was seen on an older namesake": {seen: func(u *ownerref.Usage) { sayKeep(u); u.Claim.UID = "older" }, lost: 1},
+		"keep was seen on an older namesake": {seen: all(sayKeep, func(v *view) { v.Claim.UID = "older" }), lost: 1},
 		"a new owner is read":                {both: share, want: []string{"get other", "patch to 2 owners"}},
 		"an outliving pod is read":           {both: finish, want: []string{"get pod", "patch to 0 owners outlived-run"}},
+		"a first hold needs no read":         {both: keepFor("1h"), want: []string{"patch to 2 owners"}},
+		"a deleted step asked for a hold": {
+			seen: func(v *view) { v.Pods[0].Terminating, v.Pods[0].Retention.For = true, "1h" }, want: []string{"patch to 2 owners"},
+		},
+		"a rewrite is read":                             {both: all(hold, keepFor("0")), want: []string{"get namespace", "get owner", rewrites}},
+		"one kind is unreadable, and it is not held up": {both: all(hold, keepFor("7d")), cached: func(v *view) { v.stale = true }, want: []string{"get namespace", "get owner", rewrites}},
+		"stale: the setting is not so short":            {both: hold, cached: keepFor("0"), want: []string{"get namespace", "get owner"}},
+		"stale: its last state is yet to come":          {both: hold, cached: keepFor("0"), live: lose(owner), want: []string{"get namespace", "get owner"}, err: errWatchIsBehind},
+		"a countdown starts, and is announced":          {both: all(untie, seeItsEnd), want: []string{"get namespace", starts, "warn", announces}},
+		"but its warning is refused": {
+			both: all(untie, seeItsEnd), live: func(v *view) { v.refusal = forbidden }, want: []string{"get namespace", starts, "warn"}, err: forbidden,
+		},
+		"a person removed the Workflow":   {both: untie, want: []string{"get owner", "patch to 0 owners disowned"}},
+		"stale: the collector removed it": {both: untie, live: lose(owner), want: []string{"get owner"}, err: errWatchIsBehind},
+		"a held claim's run said keep":    {both: all(untie, lose(owner)), seen: all(untie, sayKeep), want: []string{"patch to 0 owners kept"}},
 		"stale: the Job has finished": {
-			both: func(u *ownerref.Usage) { finish(u); u.Pods = nil }, cached: func(u *ownerref.Usage) { u.Consumers = []ownerref.Consumer{{Task: true}} }, want: []string{"get task"},
+			both: all(finish, func(v *view) { v.Pods = nil }), cached: func(v *view) { v.Consumers = []ownerref.Consumer{{Task: true}} }, want: []string{"get task"},
 		},
-		"a countdown starts":              {both: func(u *ownerref.Usage) { orphan(u); lose(owner)(u) }, want: []string{"patch to 1 owners expiring"}},
-		"a person removed the Workflow":   {both: orphan, want: []string{"get owner", "patch to 0 owners disowned"}},
-		"stale: the collector removed it": {both: orphan, live: lose(owner), want: []string{"get owner"}},
-		"a held claim's run said keep":    {both: func(u *ownerref.Usage) { orphan(u); lose(owner)(u) }, seen: func(u *ownerref.Usage) { orphan(u); sayKeep(u) }, want: []string{"patch to 0 owners kept"}},
-		"stale: the new owner is gone":    {both: share, live: lose(other), want: []string{"get other"}},
-		"stale: the pod has finished":     {both: finish, live: func(u *ownerref.Usage) { u.Pods[0].Finished = true }, want: []string{"get pod"}},
-		"stale: the owner is only new":    {cached: lose(owner), want: []string{"get owner"}},
-		"stale: the pod's run is only new": {
-			both: func(u *ownerref.Usage) { finish(u); share(u) }, cached: lose(other), want: []string{"get other", "patch to 2 owners"},
-		},
+		"stale: the new owner is gone":      {both: share, live: lose(other), want: []string{"get other"}},
+		"stale: the pod has finished":       {both: finish, live: func(v *view) { v.Pods[0].Finished = true }, want: []string{"get pod"}},
+		"stale: the owner is only new":      {cached: lose(owner), want: []string{"get owner"}},
+		"stale: the pod's run is only new":  {both: all(finish, share), cached: lose(other), want: []string{"get other", "patch to 2 owners"}},
 		"stale: the claim was edited":       {both: sayKeep, live: edit, want: []string{"get claim", "patch to 0 owners kept"}},
-		"stale: the collector came first":   {both: sayKeep, live: func(u *ownerref.Usage) { edit(u); u.Claim.Terminating = true }, want: []string{"get claim"}, lost: 1},
-		"stale: another replica came first": {both: sayKeep, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get claim"}},
-		"the cache holds part of the claim": {both: sayKeep, cached: func(u *ownerref.Usage) { u.Claim.ResourceVersion = "" }, want: []string{"get claim", "patch to 0 owners kept"}},
-		"stale: a person released it":       {both: share, live: func(u *ownerref.Usage) { edit(u); u.Claim.Owners = nil }, want: []string{"get other", "get claim"}},
+		"stale: the collector came first":   {both: sayKeep, live: all(edit, func(v *view) { v.Claim.Terminating = true }), want: []string{"get claim"}, lost: 1},
+		"stale: another replica came first": {both: sayKeep, live: all(edit, func(v *view) { v.Claim.Owners = nil }), want: []string{"get claim"}},
+		"the cache holds part of the claim": {both: sayKeep, cached: func(v *view) { v.Claim.ResourceVersion = "" }, want: []string{"get claim", "patch to 0 owners kept"}},
+		"stale: a person released it":       {both: share, live: all(edit, func(v *view) { v.Claim.Owners = nil }), want: []string{"get other", "get claim"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var requests []string
-			build := func(changes ...change) *view {
-				v := newView(&requests)
-				for _, apply := range changes {
-					if apply != nil {
-						apply(&v.usage)
-					}
-				}
-				return v
-			}
-			live := build(row.both, row.live)
-			c := New(build(row.both, row.cached), live, live.api(), zap.NewNop(), prometheus.NewRegistry())
-			c.due.note(claimKey, build(row.seen).usage)
-			if err := c.reconcile(t.Context(), claimKey); err != nil {
-				t.Fatal(err)
+			cluster := newView(row.both, row.live)
+			c := newController(t, newView(row.both, row.cached), cluster)
+			c.notes.take(claimKey, newView(row.seen).Usage)
+			if err := c.reconcile(t.Context(), claimKey, true); !errors.Is(err, row.err) {
+				t.Fatalf("got %v, want %v", err, row.err)
 			}
 			if got := testutil.ToFloat64(c.metrics.lost); got != row.lost {
 				t.Errorf("counted %v lost claims", got)
 			}
-			if diff := cmp.Diff(row.want, requests); diff != "" || len(c.due.byClaim) > 0 {
-				t.Errorf("%d releases are still due; requests (-want +got):\n%s", len(c.due.byClaim), diff)
+			if diff := cmp.Diff(row.want, cluster.requests); diff != "" || len(c.notes.byClaim) > 0 {
+				t.Errorf("%d notes are left; requests (-want +got):\n%s", len(c.notes.byClaim), diff)
 			}
 		})
 	}
 }
 
-func TestDeadlineHasPassed(t *testing.T) {
-	serve := func(u *ownerref.Usage) { u.Consumers = []ownerref.Consumer{{Kind: "Deployment"}} }
-	for name, row := range map[string]struct {
-		cached, live change
-		trouble      error
-		deleted      bool
-	}{
-		"nothing wants it":             {deleted: true},
-		"only the live reading shows":  {live: serve},
-		"it came during that reading":  {cached: serve},
-		"the deadline was moved":       {cached: func(u *ownerref.Usage) { u.Claim.Expires = time.Now().Add(time.Hour) }},
-		"one kind could not be listed": {trouble: errors.New("forbidden")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var requests []string
-			cached, live := newView(&requests), newView(&requests)
-			for v, apply := range map[*view]change{cached: row.cached, live: row.live} {
-				orphan(&v.usage)
-				v.usage.Workflows, v.usage.Claim.Reason, v.usage.Claim.Expires = nil, ownerref.Expiring, time.Now().Add(-time.Hour)
-				if v.trouble = row.trouble; apply != nil {
-					apply(&v.usage)
-				}
-			}
-			err := New(cached, live, live.api(), zap.NewNop(), prometheus.NewRegistry()).deleteUnwanted(t.Context(), "team", []string{"data"})
-			if !errors.Is(err, row.trouble) || slices.Contains(requests, "delete claim-uid at 1") != row.deleted {
-				t.Errorf("got %v, after %v", err, requests)
-			}
-		})
+func TestRecordNeedsRewriting_UrgentWorkerPassesItOn(t *testing.T) {
+	v := newView(hold, keepFor("7d"))
+	c := newController(t, v, v)
+	if err := c.reconcile(t.Context(), claimKey, false); err != nil || len(v.requests) > 0 || c.records.Len() != 1 {
+		t.Errorf("got %v, after %v", err, v.requests)
 	}
+}
+
+func TestRunsEndWasNotSeen_AnotherReplicaGetsTheFirstTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(untie, lose(owner))
+		c := newController(t, v, v)
+		for _, starts := range []bool{false, true} {
+			if err := c.reconcile(t.Context(), claimKey, true); err != nil || slices.Contains(v.requests, "warn") != starts {
+				t.Errorf("got %v, after %v", err, v.requests)
+			}
+			time.Sleep(secondOpinion)
+		}
+	})
 }
 
 func TestReconcilePanics_ItBecomesAnError(t *testing.T) {
-	cached := newView(new([]string))
-	cached.usage.Claim.Policy = keep
+	v := newView(func(v *view) { v.Claim.Policy = keep })
+	c := newController(t, v, v)
 	// With no client, the patch panics.
-	if err := New(cached, cached, nil, zap.NewNop(), prometheus.NewRegistry()).reconcile(t.Context(), claimKey); err == nil || !strings.Contains(err.Error(), "panic") {
+	c.Core = nil
+	if err := c.reconcile(t.Context(), claimKey, false); err == nil || !strings.Contains(err.Error(), "panic") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestNamespacesTakeTurns(t *testing.T) {
+	queue := newClaimQueue()
+	defer queue.ShutDown()
+	for _, name := range []string{"a1", "a2", "a3", "b1", "c1", "b2"} {
+		queue.Add(types.NamespacedName{Namespace: name[:1], Name: name})
+	}
+	var got []string
+	for queue.Len() > 0 {
+		key, _ := queue.Get()
+		got = append(got, key.Name)
+	}
+	if want := []string{"a1", "b1", "c1", "a2", "b2", "a3"}; !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -65,3 +65,33 @@ subjects:
   - kind: ServiceAccount
     name: pvc-tether
     namespace: {{ $.Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pvc-tether
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+rules:
+  # So that a rollout during a wave of deletions is not taken for a pause. Server-side apply makes the Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [pvc-tether-deletions]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pvc-tether
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "pvc-tether.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: pvc-tether
+subjects:
+  - kind: ServiceAccount
+    name: pvc-tether
+    namespace: {{ $.Release.Namespace | quote }}

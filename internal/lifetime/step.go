@@ -1,0 +1,127 @@
+package lifetime
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Step is one change to a claim. The zero value is nothing.
+type Step struct {
+	ownerref.Change
+	// Record is to be stored, unless it is nil.
+	Record *Record
+	// Announce is set if the Expiring Event must be out before Record is stored.
+	Announce bool
+	// Mistake is a problem that the claim's users have yet to be told of.
+	Mistake string
+
+	// Rewrites is set if the step changes what a held claim has on record, and so could shorten its
+	// time. It must then rest on a live read of the namespace, and of each of RestsOn that still exists.
+	Rewrites bool
+	RestsOn  []ownerref.Identity
+	// Presumed is set if the step makes up for something that was not seen. Another replica may have seen it.
+	Presumed bool
+}
+
+// Patches reports whether the claim is to be changed.
+func (s Step) Patches() bool {
+	return s.Release != "" || len(s.Add) > 0 || s.Terms != nil || s.Record != nil
+}
+
+// firstHold adds the record to a change that gives a claim its hold. That can only add time.
+func firstHold(f Facts, change ownerref.Change) Step {
+	if change.Terms == nil {
+		return Step{Change: change}
+	}
+	record := newRecord(f.Usage, append(f.Claim.Tethers(), change.Add...)...)
+	problem := change.Terms.Retention(f.Claim).Problem()
+	if problem != "" {
+		record.Mistake = f.noteMistake(problem, Mistake{})
+	}
+	return Step{Change: change, Record: record, Mistake: problem}
+}
+
+// addOwners ends any countdown. It must not wait for live reads, so it changes only what adds time.
+func (h heldClaim) addOwners() Step {
+	terms := termsOf(h.Claim)
+	terms.Since, terms.Seconds = 0, 0
+	terms.Others = terms.Others.Longer(validPart(h.terms.Others))
+
+	record := h.claim().record()
+	record.Claim = h.Claim.UID
+	record.Runs = slices.Concat(record.Runs, newRecord(h.Usage, h.review.Add...).Runs)
+	record.Announced = 0
+	return Step{Change: ownerref.Change{Add: h.review.Add, Terms: &terms}, Record: &record}
+}
+
+// start begins the countdown. It lasts at least the last notice if some run's end was not seen.
+func (h heldClaim) start() Step {
+	deadline := h.asked.Expires
+	if h.record.Unseen {
+		deadline = later(deadline, h.fromNow(h.LastNotice))
+	}
+	h.record.Unseen = false
+	return h.setDeadline(*h.asked.Terms, deadline)
+}
+
+// giveLastNotice replaces a deadline that has passed, but not as announced.
+func (h heldClaim) giveLastNotice() Step {
+	countdown := max(h.length, time.Duration(h.terms.Seconds)*time.Second)
+	step := h.setDeadline(h.terms, h.fromNow(min(h.LastNotice, countdown)))
+	// If it was announced, another replica may have been there when it came.
+	step.Presumed = step.Presumed || h.isAnnounced()
+	return step
+}
+
+// fromNow rounds up to a whole second, and leaves time to announce the date.
+func (h heldClaim) fromNow(length time.Duration) time.Time {
+	const shortest = 2 * time.Second
+	return h.Now.Add(max(length, shortest)).Truncate(time.Second).Add(time.Second)
+}
+
+func (h heldClaim) setDeadline(terms ownerref.Terms, deadline time.Time) Step {
+	h.terms = terms
+	h.record.Announced = 0
+	step := h.rewrite()
+	step.Expires = deadline
+	return step
+}
+
+func (h heldClaim) announce() Step {
+	h.record.Announced = h.Claim.Expires.Unix()
+	step := h.rewrite()
+	step.Announce = true
+	return step
+}
+
+// wait keeps the record up to date. A deadline that passes meanwhile no longer counts as announced.
+func (h heldClaim) wait() Step {
+	if !h.isEarly() {
+		h.record.Announced = 0
+	}
+	if h.Record == nil || !h.record.sameAs(*h.Record) || h.terms != termsOf(h.Claim) {
+		return h.rewrite()
+	}
+	if h.isCounting() && h.isEarly() {
+		return Step{Change: ownerref.Change{Revisit: h.Claim.Expires}}
+	}
+	return Step{}
+}
+
+func (h heldClaim) rewrite() Step {
+	stored := h.claim().record()
+	step := Step{Change: ownerref.Change{Terms: &h.terms}, Record: &h.record, Rewrites: true, Presumed: h.presumed}
+	if h.record.Mistake.Problem != stored.Mistake.Problem {
+		step.Mistake = h.record.Mistake.Problem
+	}
+	// Only the run that made the claim can lower its settings. Another matters only if its own entry changes.
+	for _, run := range slices.Concat(stored.Runs, h.record.Runs) {
+		unchanged := slices.Contains(stored.Runs, run) && slices.Contains(h.record.Runs, run)
+		if !unchanged || run.UID == h.Claim.Creator.UID {
+			step.RestsOn = append(step.RestsOn, run.identity())
+		}
+	}
+	return step
+}

@@ -1,0 +1,37 @@
+package inventory
+
+import (
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Life is what will become of the claim.
+func (it *Item) Life(now time.Time) lifetime.Life { return it.forecast(it.Facts, now) }
+
+// LifeIfAdopted is what would become of it after an adoption.
+func (it *Item) LifeIfAdopted(adoption ownerref.Adoption, now time.Time) lifetime.Life {
+	return it.forecast(lifetime.Adopted(it.Facts, adoption), now)
+}
+
+func (it *Item) forecast(f lifetime.Facts, now time.Time) lifetime.Life {
+	f.RunsGoBy = it.lastExpiry(f.Claim.Tethers())
+	return lifetime.Forecast(f, now)
+}
+
+// lastExpiry is when the last of some runs will have been deleted, or zero if that is not known.
+func (it *Item) lastExpiry(runs []ownerref.Identity) time.Time {
+	var last time.Time
+	for _, id := range runs {
+		run := it.FindRun(id.UID)
+		switch {
+		case run == nil:
+		case run.Expiry().IsZero():
+			return time.Time{}
+		case run.Expiry().After(last):
+			last = run.Expiry()
+		}
+	}
+	return last
+}

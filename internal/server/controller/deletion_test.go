@@ -1,0 +1,175 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// These tests run in synctest bubbles, where sleeping only moves the clock.
+
+const deletes = "delete claim-uid at 1"
+
+// expiresInASecond has had its warning.
+func expiresInASecond(v *view) {
+	all(untie, lose(owner))(v)
+	v.Claim.Reason, v.Claim.Expires = ownerref.Expiring, time.Now().Add(time.Second)
+	v.Claim.Terms.Since, v.Claim.Terms.Seconds = v.Claim.Expires.Unix()-3600, 3600
+	v.Record = &lifetime.Record{Claim: v.Claim.UID, Announced: v.Claim.Expires.Unix()}
+}
+
+// stayOnDuty lets time pass while the controller looks at its caches.
+func stayOnDuty(c *Controller, length time.Duration) {
+	for range length / dutyCheck {
+		c.duty.freeSince()
+		time.Sleep(dutyCheck)
+	}
+}
+
+// takeTurn reviews the claim, and gives its namespace a turn if it is in line.
+func takeTurn(t *testing.T, c *Controller, meanwhile func()) {
+	t.Helper()
+	if err := c.reconcile(t.Context(), claimKey, true); err != nil {
+		t.Fatal(err)
+	}
+	if meanwhile != nil {
+		meanwhile()
+	}
+	if c.overdue.namespaces.Len() > 0 {
+		c.deleteNext(t.Context())
+	}
+}
+
+func TestDeadlineHasPassed(t *testing.T) {
+	serve := func(v *view) { v.Consumers = []ownerref.Consumer{{Kind: "Deployment"}} }
+	for name, row := range map[string]struct {
+		// cached is what comes while the claim is in line.
+		cached, live change
+		want         []string
+	}{
+		"nothing wants it":             {want: []string{"survey", deletes}},
+		"only the survey shows a wish": {live: serve, want: []string{"survey", "patch to 0 owners used-by-service"}},
+		"only the caches show it":      {cached: serve, want: []string{"survey"}},
+		"only the survey shows audit":  {live: func(v *view) { v.Namespace.Label.Value = "audit" }, want: []string{"survey", "get namespace", "patch to 1 owners"}},
+		"the deadline was moved":       {cached: func(v *view) { v.Claim.Expires = time.Now().Add(time.Hour) }, want: []string{"survey"}},
+		"the caches are stale":         {cached: func(v *view) { v.stale = true }},
+		"they broke during the survey": {cached: func(v *view) { v.brokenUntil = time.Now().Add(time.Millisecond) }, want: []string{"survey"}},
+		"one kind could not be listed": {live: func(v *view) { v.trouble = errors.New("timeout") }, want: []string{"survey"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cached, cluster := newView(expiresInASecond), newView(expiresInASecond, row.live)
+				c := newController(t, cached, cluster)
+				stayOnDuty(c, 2*time.Second)
+				takeTurn(t, c, func() {
+					if row.cached != nil {
+						row.cached(cached)
+					}
+				})
+				if diff := cmp.Diff(row.want, cluster.requests); diff != "" {
+					t.Errorf("requests (-want +got):\n%s", diff)
+				}
+			})
+		})
+	}
+}
+
+func TestSurveyServesAgain(t *testing.T) {
+	for name, row := range map[string]struct {
+		between func(*Controller, *view)
+		surveys int
+	}{
+		"soon after":         {func(*Controller, *view) {}, 1},
+		"not once it is old": {func(c *Controller, _ *view) { stayOnDuty(c, surveyLife+time.Second) }, 2},
+		"not across a break": {func(c *Controller, v *view) { stayOnDuty(c, time.Second); v.brokenUntil = time.Now() }, 2},
+		"not a later deadline": {func(c *Controller, v *view) {
+			v.Claim.Expires = time.Now().Add(time.Second)
+			v.Record.Announced = v.Claim.Expires.Unix()
+			stayOnDuty(c, time.Second)
+		}, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				v := newView(expiresInASecond)
+				c := newController(t, v, v)
+				stayOnDuty(c, 2*time.Second)
+				takeTurn(t, c, nil)
+				row.between(c, v)
+				takeTurn(t, c, nil)
+				if len(v.requests) != row.surveys+2 || v.requests[len(v.requests)-1] != deletes {
+					t.Errorf("want %d surveys for two deletions, got %v", row.surveys, v.requests)
+				}
+			})
+		})
+	}
+}
+
+func TestDeletionIsRefused_ItIsTriedEverLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(expiresInASecond, func(v *view) { v.refusal = forbidden })
+		c := newController(t, v, v)
+		stayOnDuty(c, 2*time.Second)
+		var waits []time.Duration
+		for range 9 {
+			takeTurn(t, c, nil)
+			refused := time.Now()
+			for c.urgent.Len() == 0 {
+				stayOnDuty(c, time.Second)
+				synctest.Wait()
+			}
+			key, _ := c.urgent.Get()
+			c.urgent.Done(key)
+			waits = append(waits, time.Since(refused)/time.Second)
+		}
+		if want := []time.Duration{5, 10, 20, 40, 80, 160, 320, 600, 600}; !slices.Equal(waits, want) {
+			t.Errorf("it waited %d seconds", waits)
+		}
+	})
+}
+
+func TestDeadlineCameBeforeThisReplicaWasFree(t *testing.T) {
+	for name, row := range map[string]struct {
+		// before runs as the deadline comes, and during once this replica has begun.
+		before, during func(peer *Controller)
+		deleted        bool
+	}{
+		"no replica ran":                  {func(*Controller) { time.Sleep(2 * time.Second) }, func(*Controller) {}, false},
+		"another stopped before it began": {func(peer *Controller) { stayOnDuty(peer, 2*time.Second); takeLine(peer) }, func(*Controller) {}, false},
+		"another is still at work on it":  {func(peer *Controller) { stayOnDuty(peer, 2*time.Second) }, takeLine, true},
+		"another began too late as well":  {func(*Controller) { time.Sleep(2 * time.Second) }, takeLine, false},
+		"another had lost a right":        {func(peer *Controller) { stayOnDuty(peer, 2*time.Second); peer.duty.interrupt() }, takeLine, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				v := newView(expiresInASecond)
+				c, peer := newController(t, v, v), newController(t, v, v)
+				peer.duty.leases = c.duty.leases
+				row.before(peer)
+				time.Sleep(dutyCheck)
+				takeTurn(t, c, nil)
+				stayOnDuty(c, dutyCheck)
+				row.during(peer)
+				c.shareDuty(t.Context())
+				stayOnDuty(c, secondOpinion)
+				takeTurn(t, c, nil)
+				if slices.Contains(v.requests, deletes) != row.deleted || slices.Contains(v.requests, "warn") == row.deleted {
+					t.Errorf("got %v", v.requests)
+				}
+			})
+		})
+	}
+}
+
+// takeLine has a replica put the claim in line, and so renew the Lease.
+func takeLine(c *Controller) {
+	c.overdue.add(claimKey, time.Now())
+	c.shareDuty(context.Background())
+}

@@ -1,0 +1,112 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1apply "k8s.io/client-go/applyconfigurations/coordination/v1"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+)
+
+const (
+	// dutyCheck is how often a replica looks at its caches, and dutyShare how often at the Lease.
+	dutyCheck, dutyShare = 250 * time.Millisecond, time.Second
+	// longestGap lets a watch be renewed, which the API server asks for every few minutes, without that counting as a break.
+	longestGap = 2 * time.Second
+)
+
+// duty knows since when the server has been free to delete. A deadline from before then was missed.
+//
+// A replica is free while its caches are fresh. When a rollout replaces it in the middle of a wave, its
+// successor would take the claims still in line for missed. So a replica with claims in line renews a Lease
+// that says since when it has been free. One that sees a renewal during its own shift takes that time over.
+type duty struct {
+	fresh  func() bool
+	leases coordinationv1client.LeaseInterface
+
+	mu sync.Mutex
+	// shiftBegan is when this replica became free, and lastFree when it was last found to be.
+	shiftBegan, lastFree time.Time
+	// since is shiftBegan, or an earlier time that was taken over.
+	since time.Time
+}
+
+// freeSince is zero if this replica is not free now.
+func (d *duty) freeSince() time.Time {
+	if !d.fresh() {
+		return time.Time{}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now()
+	if now.Sub(d.lastFree) > longestGap {
+		d.shiftBegan, d.since = now, now
+	}
+	d.lastFree = now
+	return d.since
+}
+
+// interrupt ends the shift, for a cause that the caches do not show.
+func (d *duty) interrupt() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lastFree = time.Time{}
+}
+
+func (d *duty) shiftIsNew() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return time.Since(d.shiftBegan) < 2*secondOpinion
+}
+
+// takeOver reads the Lease.
+func (d *duty) takeOver(ctx context.Context) error {
+	lease, err := d.leases.Get(ctx, install.DutyLease, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil || lease.Spec.AcquireTime == nil || lease.Spec.RenewTime == nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	overlaps := lease.Spec.RenewTime.After(d.shiftBegan)
+	if overlaps && lease.Spec.AcquireTime.Time.Before(d.since) {
+		d.since = lease.Spec.AcquireTime.Time
+	}
+	return nil
+}
+
+// vouch renews the Lease. Server-side apply carries its name, so RBAC can allow just this one.
+func (d *duty) vouch(ctx context.Context) error {
+	now, since := metav1.NowMicro(), d.freeSince()
+	if since.IsZero() {
+		return nil
+	}
+	spec := coordinationv1apply.LeaseSpec().WithAcquireTime(metav1.NewMicroTime(since)).WithRenewTime(now)
+	_, err := d.leases.Apply(ctx, coordinationv1apply.Lease(install.DutyLease, "").WithSpec(spec), metav1.ApplyOptions{FieldManager: install.Name, Force: true})
+	return err
+}
+
+// shareDuty makes no request unless this replica is new or has claims in line.
+func (c *Controller) shareDuty(ctx context.Context) {
+	hasLine := c.overdue.hasLine()
+	if c.duty.freeSince().IsZero() || (!hasLine && !c.duty.shiftIsNew()) {
+		return
+	}
+	attempt, cancel := context.WithTimeout(ctx, secondOpinion)
+	defer cancel()
+	err := c.duty.takeOver(attempt)
+	if err == nil && hasLine {
+		err = c.duty.vouch(attempt)
+	}
+	if err != nil && ctx.Err() == nil {
+		c.Log.Warn("cannot use the Lease, so a rollout gives overdue claims a new deadline", zap.String("lease", install.DutyLease), zap.Error(err))
+	}
+}

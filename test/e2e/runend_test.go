@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
+)
+
+// These tests are of the check that the end of a claim's runs was seen.
+
+// The URLs of the server's own watches. A read within a namespace has neither.
+const (
+	workflowWatch = "/v1alpha1/workflows"
+	claimWatch    = "/v1/persistentvolumeclaims"
+)
+
+// awaitRecord waits until one of our annotations on a claim holds some text.
+func awaitRecord(tn *harness.Tenant, claim, text string) {
+	tn.T.Helper()
+	harness.Eventually(tn.T, func() error {
+		if annotations := tn.Kubectl("get", "pvc", claim, "-o", "jsonpath={.metadata.annotations.*}"); !strings.Contains(annotations, text) {
+			return fmt.Errorf("claim %s has no %s in %s", claim, text, annotations)
+		}
+		return nil
+	})
+}
+
+// awaitWatches waits until a lone replica has seen every change to claims and Workflows so far.
+func awaitWatches(tn *harness.Tenant) {
+	tn.T.Helper()
+	wf, sentinel := tn.Run()
+	tn.Annotate(wf, fixture.Policy, "keep")
+	tn.Await(sentinel.Name, "kept")
+}
+
+func TestRunsGoDuringAPause_TheyCountAsFailed(t *testing.T) {
+	tn := holding(ownCluster(t), "0")
+	plainRun, plain := tn.Run()
+	longRun, long := tn.Run()
+	tn.Annotate(longRun, fixture.KeepFailedFor, "2w")
+	awaitRecord(tn, long.Name, "2w")
+	ownRun := fixture.Workflow("run-")
+	ownRun.Annotations[fixture.OnFailure] = "keep"
+	own := tn.CreateAs(harness.Create(tn, fixture.VolumePod(harness.Create(tn, ownRun), "data-")), fixture.Claim("data-"))
+
+	careful := holding(harness.NewTenant(t, tn.Cluster, "enforce"), "0")
+	careful.Annotate(careful.Namespace(), fixture.OnFailure, "keep")
+	failedRun, failed := careful.Run()
+	succeededRun, succeeded := careful.Run()
+	careful.Annotate(succeededRun, fixture.KeepFailedFor, "2w")
+	careful.Finish(succeededRun, wfv1.WorkflowSucceeded)
+	awaitRecord(careful, succeeded.Name, `"succeeded":true`)
+
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 0))
+	careful.Finish(failedRun, wfv1.WorkflowFailed)
+	for _, wf := range []*wfv1.Workflow{plainRun, longRun, ownRun, failedRun, succeededRun} {
+		tn.Delete(wf)
+	}
+	harness.Must(t, tn.Cluster.Scale(t.Context(), 2))
+	tn.Await(own.Name, "failed-run")
+	careful.Await(failed.Name, "failed-run")
+	wantDeadline(tn, long.Name, 2*week)
+	wantDeadline(tn, plain.Name, day)
+	wantDeadline(careful, succeeded.Name, day)
+}
+
+func TestOneReplicasWatchIsLate_ItShortensNothingAndTheReplicasDoNotFight(t *testing.T) {
+	tn := holding(ownCluster(t), "1h")
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_fresh", 2)
+	wf, claim := tn.Run()
+	tn.Annotate(wf, fixture.KeepFailedFor, "2h")
+	tn.Finish(wf, wfv1.WorkflowSucceeded)
+	awaitRecord(tn, claim.Name, `"succeeded":true`)
+	tn.AwaitADeletion()
+
+	// The run is retried in place and fails, which one replica does not hear of.
+	late := tn.Cluster.Node.Replicas()[0].Pod.Name
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: workflowWatch, Replica: late})
+	tn.Annotate(wf, fixture.KeepFailedFor, "2w")
+	tn.Finish(wf, wfv1.WorkflowFailed)
+	tn.AwaitADeletion()
+	settled := tn.AwaitHeld(claim.Name, "tethered", wf)
+	tn.AwaitADeletion()
+	if later := tn.AwaitHeld(claim.Name, "tethered", wf); later.ResourceVersion != settled.ResourceVersion {
+		t.Errorf("the claim is still being patched: %v, and then %v", settled.Annotations, later.Annotations)
+	}
+	tn.Delete(wf)
+	wantDeadline(tn, claim.Name, 2*week)
+	tn.Cluster.Faults.Set(sandbox.Fault{})
+	tn.AwaitADeletion()
+	wantDeadline(tn, claim.Name, 2*week)
+}
+
+func TestClaimWatchIsLate_RunsLastStateStillCounts(t *testing.T) {
+	tn := holding(soleReplica(t), "7d")
+	tn.Annotate(tn.Namespace(), fixture.KeepFailedFor, "2w")
+	awaitWatches(tn)
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: claimWatch})
+	succeededRun, succeeded := tn.Run()
+	keptRun, kept := tn.Run()
+	tn.Finish(succeededRun, wfv1.WorkflowSucceeded)
+	tn.Annotate(keptRun, fixture.Policy, "keep")
+	tn.Collect(succeededRun)
+	tn.Collect(keptRun)
+	tn.Cluster.Faults.Set(sandbox.Fault{})
+	wantDeadline(tn, succeeded.Name, week)
+	tn.Await(kept.Name, "kept")
+}
+
+func TestOneKindCannotBeRead_RaisedKeepForIsNotForgotten(t *testing.T) {
+	tn := holding(soleReplica(t), "0")
+	wf, claim := tn.Run()
+	tn.Cluster.Faults.Set(sandbox.Fault{Status: http.StatusForbidden, Only: "/cronjobs"})
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_fresh", 0)
+	awaitWatches(tn)
+	tn.Annotate(wf, fixture.KeepFor, "7d")
+	tn.Collect(wf)
+	awaitWatches(tn)
+	tn.Cluster.Faults.Set(sandbox.Fault{})
+	wantDeadline(tn, claim.Name, week)
+}
+
+func TestPatchesFailForAWhile_LastStateIsKeptUntilItIsWritten(t *testing.T) {
+	tn := holding(soleReplica(t), "0")
+	wf, claim := tn.Run()
+	second := join(tn, claim.Name)
+	tn.AwaitHeld(claim.Name, "tethered", wf, second)
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/persistentvolumeclaims/" + claim.Name})
+	tn.Annotate(wf, fixture.KeepFor, "7d")
+	tn.Collect(wf)
+	tn.AwaitHeld(claim.Name, "tethered", second)
+	awaitWatches(tn)
+	tn.Cluster.Faults.Set(sandbox.Fault{})
+	awaitRecord(tn, claim.Name, "7d")
+	tn.Delete(second)
+	wantDeadline(tn, claim.Name, week)
+}
