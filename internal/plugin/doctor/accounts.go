@@ -48,7 +48,7 @@ func (d *checker) noteCredentials(wf *argo.Workflow) {
 func (d *checker) checkTokens(ctx context.Context) error {
 	var unplaced []string
 	err := d.EachClaim(ctx, d.scope, func(pvc *corev1.PersistentVolumeClaim) {
-		d.noteMistakes(ownerref.OnClaim, pvc)
+		d.noteClaim(pvc)
 		if facts.Claim(pvc).Reason == ownerref.NoPodIdentity {
 			unplaced = append(unplaced, pvc.Namespace+"/"+pvc.Name)
 		}

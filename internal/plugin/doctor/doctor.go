@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 )
 
@@ -38,12 +39,13 @@ type checker struct {
 
 	installation
 	tenants
+	claims
 }
 
 // Check makes every check. It changes nothing.
 func Check(ctx context.Context, c client.Client, namespace string) []Finding {
 	defer c.Progress.Clear()
-	d := &checker{Client: c, scope: namespace}
+	d := &checker{Client: c, scope: namespace, claims: claims{leftovers: map[string]map[lifetime.State]int{}}}
 	for _, check := range []struct {
 		name string
 		run  func(context.Context) error
@@ -57,6 +59,8 @@ func Check(ctx context.Context, c client.Client, namespace string) []Finding {
 		{"ttl", d.checkWorkflows},
 		{"tokens", d.checkTokens},
 		{"settings", d.checkSettings},
+		{"leftovers", d.checkLeftovers},
+		{"terminating", d.checkTerminating},
 		{"finalizers", d.checkFinalizers},
 		{"storage", d.checkStorage},
 	} {

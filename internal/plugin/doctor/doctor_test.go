@@ -4,9 +4,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -24,25 +26,32 @@ func TestCheck(t *testing.T) {
 	label := func(key, value string) func(*scene.Scene) {
 		return func(s *scene.Scene) { ttl(60)(s); s.Namespace.Labels[key] = value }
 	}
+	deletedAgo := func(ago time.Duration) func(*scene.Scene) {
+		return func(s *scene.Scene) { s.Claim.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(-ago))) }
+	}
 	for name, row := range map[string]struct {
 		change  func(*scene.Scene)
 		level   Level
 		message string
 		absent  bool
 	}{
-		"not installed":             {change: ttl(60), level: Failure, message: "no MutatingWebhookConfiguration"},
-		"no TTL":                    {change: func(*scene.Scene) {}, level: Warning, message: "no TTL will delete 1 Workflow"},
-		"a short TTL":               {change: ttl(3600), level: Warning, message: "shortest TTL in team is 60m"},
-		"a day":                     {change: ttl(86400), level: OK, message: "shortest TTL in team is 24h"},
-		"a short TTL in audit":      {change: label(fixture.Mode, "audit"), level: Warning, message: "shortest TTL", absent: true},
-		"a short TTL under keep":    {change: label(fixture.Policy, "keep"), level: Warning, message: "shortest TTL", absent: true},
-		"a short TTL, and keep-for": {change: label("pvc-tether/keep-for", "7d"), level: OK, message: "stay for 7d after that"},
-		"a bad keep-for":            {change: label("pvc-tether/keep-for", "week"), level: Failure, message: `"week" is not a length of time`},
-		"the same on a Workflow":    {change: func(s *scene.Scene) { s.Workflow.Labels["pvc-tether/keep-for"] = "7" }, level: Warning, message: "Workflow team/run-x7k2p (pvc-tether/keep-for"},
-		"a mistyped key":            {change: label("pvc-tether/onfailure", "keep"), level: Failure, message: "did you mean pvc-tether/on-failure?"},
-		"tether on the Namespace":   {change: label(fixture.Policy, "tether"), level: Failure, message: "does nothing on a Namespace"},
-		"a token with no pod":       {change: func(s *scene.Scene) { s.Record("no-pod-identity") }, level: Warning, message: "team/run-x7k2p-data: It was made with a token"},
-		"no finalizer rule":         {change: ttl(60), level: Warning, message: "team/pipeline-runner lacks the finalizer rule"},
+		"not installed":              {change: ttl(60), level: Failure, message: "no MutatingWebhookConfiguration"},
+		"no TTL":                     {change: func(*scene.Scene) {}, level: Warning, message: "no TTL will delete 1 Workflow"},
+		"a short TTL":                {change: ttl(3600), level: Warning, message: "shortest TTL in team is 60m"},
+		"a day":                      {change: ttl(86400), level: OK, message: "shortest TTL in team is 24h"},
+		"a short TTL in audit":       {change: label(fixture.Mode, "audit"), level: Warning, message: "shortest TTL", absent: true},
+		"a short TTL under keep":     {change: label(fixture.Policy, "keep"), level: Warning, message: "shortest TTL", absent: true},
+		"a short TTL, and keep-for":  {change: label("pvc-tether/keep-for", "7d"), level: OK, message: "stay for 7d after that"},
+		"a bad keep-for":             {change: label("pvc-tether/keep-for", "week"), level: Failure, message: `"week" is not a length of time`},
+		"the same on a Workflow":     {change: func(s *scene.Scene) { s.Workflow.Labels["pvc-tether/keep-for"] = "7" }, level: Warning, message: "Workflow team/run-x7k2p (pvc-tether/keep-for"},
+		"a mistyped key":             {change: label("pvc-tether/onfailure", "keep"), level: Failure, message: "did you mean pvc-tether/on-failure?"},
+		"tether on the Namespace":    {change: label(fixture.Policy, "tether"), level: Failure, message: "does nothing on a Namespace"},
+		"a token with no pod":        {change: func(s *scene.Scene) { s.Record("no-pod-identity") }, level: Warning, message: "team/run-x7k2p-data: It was made with a token"},
+		"a leftover outside enforce": {change: func(s *scene.Scene) { s.Record("tethered"); delete(s.Namespace.Labels, fixture.Mode) }, level: Warning, message: "team is not in enforce, and has 1 tethered claim and 0 expiring"},
+		"no leftover in enforce":     {change: func(s *scene.Scene) { s.Record("tethered") }, level: Warning, message: "not in enforce", absent: true},
+		"terminating for long":       {change: deletedAgo(time.Hour), level: Warning, message: "still billed: team/run-x7k2p-data"},
+		"terminating for a moment":   {change: deletedAgo(time.Minute), level: Warning, message: "still billed", absent: true},
+		"no finalizer rule":          {change: ttl(60), level: Warning, message: "team/pipeline-runner lacks the finalizer rule"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()

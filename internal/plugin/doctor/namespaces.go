@@ -21,8 +21,10 @@ type tenants struct {
 	optedIn  []string
 	// retention is each namespace's keep-for and keep-failed-for.
 	retention map[string]ownerref.Retention
-	enforced  map[string]bool
-	accounts  map[types.NamespacedName]bool
+	modes     map[string]ownerref.Mode
+	// enforced is set where new claims are tethered.
+	enforced map[string]bool
+	accounts map[types.NamespacedName]bool
 }
 
 func (d *checker) isOptedIn(namespace string) bool {
@@ -32,7 +34,7 @@ func (d *checker) isOptedIn(namespace string) bool {
 
 func (d *checker) checkNamespaces(ctx context.Context) error {
 	d.accounts, d.enforced = map[types.NamespacedName]bool{}, map[string]bool{}
-	d.retention = map[string]ownerref.Retention{}
+	d.retention, d.modes = map[string]ownerref.Retention{}, map[string]ownerref.Mode{}
 	namespaces, err := d.Namespaces(ctx, d.scope)
 	if err != nil {
 		return err
@@ -42,7 +44,9 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
 			d.fail("kubectl edit namespace "+ns.Name, "%s: %s", ns.Name, mistake)
 		}
-		switch mode := facts.Namespace(ns).Mode(); {
+		mode := facts.Namespace(ns).Mode()
+		d.modes[ns.Name] = mode
+		switch {
 		case mode == ownerref.ModeOff || ns.DeletionTimestamp != nil:
 		case d.excludes(ns.Name):
 			d.warn(fmt.Sprintf("kubectl label namespace %s %s-", ns.Name, ownerref.ModeLabel), "%s is labelled, but is always excluded", ns.Name)
@@ -58,7 +62,7 @@ func (d *checker) checkNamespaces(ctx context.Context) error {
 	}
 	slices.Sort(d.optedIn)
 	if len(d.optedIn) == 0 {
-		d.warn(fmt.Sprintf("kubectl label namespace %s %s=audit", cmp.Or(d.scope, "<name>"), ownerref.ModeLabel), "none has opted in, so pvc-tether does nothing")
+		d.warn(fmt.Sprintf("kubectl label namespace %s %s=audit", cmp.Or(d.scope, "<name>"), ownerref.ModeLabel), "none has opted in, so no new claim is tethered")
 	} else {
 		d.ok("%d in enforce, %d in audit", modes[ownerref.ModeEnforce], modes[ownerref.ModeAudit])
 	}
