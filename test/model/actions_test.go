@@ -2,7 +2,9 @@ package model
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,7 +24,7 @@ func (r *run) act() {
 		r.startWorkflow, r.startWorkflow, r.createClaim, r.createClaim, r.createClaim, r.createClaim,
 		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
 		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
-		r.switchKeepFor, r.passDeadline, r.passDeadline,
+		r.switchKeepFor, r.giveRunMoreTime, r.passDeadline, r.passDeadline, r.copyClaim, r.serveAtTheLastMoment,
 	}
 	for done := false; !done; {
 		done = actions[r.rand.IntN(len(actions))]()
@@ -39,7 +41,18 @@ func pick[T workflow | pod | claim](r *run, from []*T, eligible func(*T) bool) *
 
 func (r *run) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
 
-func isWatched(c *claim) bool { return len(c.owners) > 0 || c.held && !c.collected }
+func isWatched(c *claim) bool { return !c.collected && (len(c.owners) > 0 || c.held) }
+
+// withTwin is the claims that an action on one must reach.
+func withTwin(c *claim) []*claim {
+	if c.twin != nil && isWatched(c.twin) {
+		return []*claim{c, c.twin}
+	}
+	return []*claim{c}
+}
+
+// hasTwins is true for the runs that make each claim twice, with and without keep-for. The others set keep-for elsewhere.
+func (r *run) hasTwins() bool { return r.seed%2 == 0 }
 
 // startWorkflow draws from few names, so that they come back with new UIDs.
 func (r *run) startWorkflow() bool {
@@ -51,8 +64,11 @@ func (r *run) startWorkflow() bool {
 	w := &workflow{object: fixture.Workflow(name, fixture.VolumeTemplate("{{workflow.name}}-{{inputs.parameters.n}}"))}
 	if c := pick(r, r.claims, isWatched); c != nil && r.oneIn(2) {
 		r.note("it names %s", c.object.Name)
-		w.names, c.users = c, append(c.users, w)
-		w.object.Spec.Arguments.Parameters = []wfv1.Parameter{{Name: "data", Value: wfv1.AnyStringPtr(c.object.Name)}}
+		w.names = c
+		for _, c := range withTwin(c) {
+			c.users = append(c.users, w)
+			w.object.Spec.Arguments.Parameters = append(w.object.Spec.Arguments.Parameters, wfv1.Parameter{Name: c.object.Name, Value: wfv1.AnyStringPtr(c.object.Name)})
+		}
 	}
 	harness.Create(r.Tenant, w.object)
 	r.workflows = append(r.workflows, w)
@@ -60,37 +76,52 @@ func (r *run) startWorkflow() bool {
 }
 
 func (r *run) createClaim() bool {
-	creator := pick(r, r.workflows, func(w *workflow) bool { return !w.finished })
+	// A late replica would admit by the settings that it last saw.
+	creator := pick(r, r.workflows, func(w *workflow) bool { return !w.finished && (r.server != lateRuns || (!w.keep && !w.keepFor)) })
 	if creator == nil {
 		return false
 	}
-	keep, perRun, stem := r.oneIn(10), !r.oneIn(10), "shared"
+	keep, perRun := r.oneIn(10), !r.oneIn(10)
+	c := r.createAs(creator, &claim{keep: keep}, perRun)
+	if r.hasTwins() && len(c.owners) > 0 && r.oneIn(2) {
+		c.twin = r.createAs(creator, &claim{ownKeepFor: true, twin: c}, perRun)
+	}
+	return true
+}
+
+func (r *run) createAs(creator *workflow, c *claim, perRun bool) *claim {
+	stem := "shared"
 	if perRun {
 		stem = creator.object.Name
 	}
 	object := fixture.Claim(r.freeName(stem))
-	if keep {
+	if c.keep {
 		object.Annotations[fixture.Policy] = "keep"
 	}
-	reason := r.admit(creator, keep, perRun)
-	r.note("%s creates %s, expecting %q", creator.object.Name, object.Name, reason)
-	c := &claim{keep: keep, former: []*workflow{creator}, users: []*workflow{creator}}
+	if c.ownKeepFor {
+		object.Annotations[fixture.KeepFor], c.length = twinTime.String(), twinTime
+	}
+	reason := r.admit(creator, c.keep, perRun)
+	r.note("%s creates %s, expecting %q (a twin: %t)", creator.object.Name, object.Name, reason, c.ownKeepFor)
+	c.former, c.users = []*workflow{creator}, []*workflow{creator}
 	if reason == "tethered" {
-		c.owners, c.held = []*workflow{creator}, r.keepFor
+		c.owners = []*workflow{creator}
+		r.noteSettings(c)
 	}
 
 	step := harness.Create(r.Tenant, fixture.VolumePod(creator.object, object.Name))
-	// Dry runs wait for the caches to see the last edit of the namespace or Workflow.
-	harness.Eventually(r.T, func() error {
-		answer, err := r.TryAs(step, object, rest.NoWarnings{}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err != nil {
+	// The replica that answers may have yet to see the last edit of the namespace or Workflow.
+	harness.Eventually(r.T, func() (err error) {
+		if c.object, err = r.TryAs(step, object, rest.NoWarnings{}, metav1.CreateOptions{}); err != nil {
 			return err
 		}
-		return mismatch(c.check(answer, reason))
+		if err = c.check(c.object, reason); err != nil {
+			r.Delete(c.object)
+		}
+		return mismatch(err)
 	})
-	c.object = r.CreateAs(step, object)
 	r.claims = append(r.claims, c)
-	return true
+	return c
 }
 
 // freeName reuses the name of a claim that has gone.
@@ -101,7 +132,7 @@ func (r *run) freeName(stem string) string {
 		if i < 0 {
 			return name
 		}
-		if old := r.claims[i]; old.collected && !old.raced && len(r.mounters(old)) == 0 && !slices.ContainsFunc(r.workflows, func(w *workflow) bool { return w.names == old }) {
+		if old := r.claims[i]; old.collected && !old.raced && old.twin == nil && len(r.mounters(old)) == 0 && !slices.ContainsFunc(r.workflows, func(w *workflow) bool { return w.names == old }) {
 			r.AwaitGone(old.object)
 			r.claims = without(r.claims, old)
 			return name
@@ -114,9 +145,11 @@ func (r *run) mountByRun() bool {
 	if c == nil || user == nil {
 		return false
 	}
-	r.note("%s mounts %s", user.object.Name, c.object.Name)
-	c.users = append(c.users, user)
-	r.pods = append(r.pods, &pod{object: harness.Create(r.Tenant, fixture.StepPod(user.object, c.object.Name)), claim: c, run: user})
+	for _, c := range withTwin(c) {
+		r.note("%s mounts %s", user.object.Name, c.object.Name)
+		c.users = append(c.users, user)
+		r.pods = append(r.pods, &pod{object: harness.Create(r.Tenant, fixture.StepPod(user.object, c.object.Name)), claim: c, run: user})
+	}
 	return true
 }
 
@@ -125,36 +158,52 @@ func (r *run) mountByOther() bool {
 	if c == nil {
 		return false
 	}
-	p := &pod{object: fixture.Pod(c.object.Name), claim: c, service: r.oneIn(3)}
-	switch podless := r.oneIn(2); {
-	case p.service && podless:
-		p.object = fixture.Deployment(c.object.Name)
-	case p.service:
-		p.object = fixture.ControlledBy(fixture.Pod(c.object.Name), r.ServiceOwner())
-	case podless:
-		p.object = fixture.Job(c.object.Name)
+	service, podless := r.oneIn(3), r.oneIn(2)
+	for _, c := range withTwin(c) {
+		p := &pod{object: fixture.Pod(c.object.Name), claim: c, service: service}
+		switch {
+		case service && podless:
+			p.object = fixture.Deployment(c.object.Name)
+		case service:
+			p.object = fixture.ControlledBy(fixture.Pod(c.object.Name), r.ServiceOwner())
+		case podless:
+			p.object = fixture.Job(c.object.Name)
+		}
+		r.note("a %T from outside names %s (service: %t)", p.object, c.object.Name, service)
+		harness.Create(r.Tenant, p.object)
+		r.pods = append(r.pods, p)
 	}
-	r.note("a %T from outside names %s (service: %t)", p.object, c.object.Name, p.service)
-	harness.Create(r.Tenant, p.object)
-	r.pods = append(r.pods, p)
 	return true
 }
 
 func (r *run) endPod() bool {
-	p := pick(r, r.pods, nil)
-	if p == nil {
+	chosen := pick(r, r.pods, nil)
+	if chosen == nil {
 		return false
 	}
-	switch object, isPod := p.object.(*corev1.Pod); {
-	case !isPod || p.finished || r.oneIn(3):
-		r.note("delete a pod that mounts %s", p.claim.object.Name)
-		r.deletePod(p)
-	default:
-		r.note("finish a pod that mounts %s", p.claim.object.Name)
-		r.FinishPod(object, corev1.PodSucceeded)
-		p.finished = true
+	deletes := r.oneIn(3)
+	for _, p := range r.withTwinsPod(chosen) {
+		object, isPod := p.object.(*corev1.Pod)
+		if deletes || !isPod || p.finished {
+			r.note("delete a pod that mounts %s", p.claim.object.Name)
+			r.deletePod(p)
+		} else {
+			r.note("finish a pod that mounts %s", p.claim.object.Name)
+			r.FinishPod(object, corev1.PodSucceeded)
+			p.finished = true
+		}
 	}
 	return true
+}
+
+// withTwinsPod adds the like pod of the claim's twin, if there is one.
+func (r *run) withTwinsPod(p *pod) []*pod {
+	for _, other := range r.mounters(p.claim.twin) {
+		if other.run == p.run && other.service == p.service && other.finished == p.finished && reflect.TypeOf(other.object) == reflect.TypeOf(p.object) {
+			return []*pod{p, other}
+		}
+	}
+	return []*pod{p}
 }
 
 // deletePod also waits for a Deployment's ReplicaSet, which names the claim as well.
@@ -169,24 +218,12 @@ func (r *run) deletePod(p *pod) {
 
 func (r *run) switchKeepFor() bool {
 	// Mostly on, and not in every run.
-	if r.seed%2 == 0 || r.keepFor && !r.oneIn(3) {
+	if r.hasTwins() || (r.keepFor && !r.oneIn(3)) {
 		return false
 	}
 	r.keepFor = !r.keepFor
 	r.note("keep-for: %t", r.keepFor)
 	r.Patch(r.Namespace(), `{"metadata":{"annotations":{"pvc-tether/keep-for":`+map[bool]string{true: `"7d"`, false: "null"}[r.keepFor]+`}}}`)
-	return true
-}
-
-// passDeadline moves a countdown's end into the past, as a person may.
-func (r *run) passDeadline() bool {
-	c := pick(r, r.claims, func(c *claim) bool { return c.counting && isWatched(c) && len(c.owners) == 0 && !c.overdue })
-	if c == nil {
-		return false
-	}
-	r.note("the deadline of %s passes", c.object.Name)
-	r.Annotate(c.object, fixture.Expires, "2001-01-01T00:00:00Z")
-	c.overdue = true
 	return true
 }
 
@@ -196,9 +233,11 @@ func (r *run) keep() bool {
 	case c == nil:
 		return false
 	case len(c.owners) == 0 || r.oneIn(2):
-		r.note("keep claim %s", c.object.Name)
-		r.Annotate(c.object, fixture.Policy, "keep")
-		c.keep = true
+		for _, c := range withTwin(c) {
+			r.note("keep claim %s", c.object.Name)
+			r.Annotate(c.object, fixture.Policy, "keep")
+			c.keep = true
+		}
 	default:
 		owner := pick(r, c.owners, nil)
 		r.note("keep Workflow %s", owner.object.Name)
@@ -215,9 +254,12 @@ func (r *run) disown() bool {
 		return false
 	}
 	owner := pick(r, c.owners, nil)
-	r.note("remove %s from %s by hand", owner.object.Name, c.object.Name)
-	r.Disown(c.object, owner.object.UID)
-	c.owners = without(c.owners, owner)
+	for _, c := range withTwin(c) {
+		r.note("remove %s from %s by hand", owner.object.Name, c.object.Name)
+		r.Disown(c.object, owner.object.UID)
+		c.owners = without(c.owners, owner)
+		c.untiedUnseen = c.untiedUnseen || r.server == paused
+	}
 	return true
 }
 
@@ -249,6 +291,7 @@ func (r *run) remove(w *workflow, how metav1.DeletionPropagation) {
 	if how != metav1.DeletePropagationBackground {
 		r.SyncCollector()
 	}
+	w.deleted = time.Now()
 	r.Delete(w.object, client.PropagationPolicy(how))
 	before := r.pods
 	r.deleteWorkflow(w, how == metav1.DeletePropagationOrphan)
@@ -260,7 +303,8 @@ func (r *run) remove(w *workflow, how metav1.DeletionPropagation) {
 }
 
 func (r *run) editNamespace() bool {
-	if r.oneIn(2) {
+	// A late replica would apply the new setting to a run that is long gone.
+	if r.server != lateRuns && r.oneIn(2) {
 		r.keepFailed = !r.keepFailed
 		r.note("on-failure keep: %t", r.keepFailed)
 		r.Annotate(r.Namespace(), fixture.OnFailure, map[bool]string{true: "keep", false: "collect"}[r.keepFailed])

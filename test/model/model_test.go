@@ -3,9 +3,13 @@
 package model
 
 import (
+	"cmp"
+	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
@@ -27,10 +32,12 @@ var (
 	cluster *sandbox.Cluster
 )
 
-// Runs have a namespace each, but share the controller's restarts, so a batch goes through its phases in step.
+// Runs have a namespace each, but share the server's faults, so a batch goes through its phases in step.
 const batchSize, concurrentRuns = 100, 12
 
-func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{NoArgoController: true}, &cluster) }
+func TestMain(m *testing.M) {
+	harness.Main(m, sandbox.Options{NoArgoController: true, Faulty: true}, &cluster)
+}
 
 type run struct {
 	*harness.Tenant
@@ -39,6 +46,8 @@ type run struct {
 	rand    *rand.Rand
 	history []string
 	failed  bool
+	// survivingTwins counts the pairs that the end of the run has compared.
+	survivingTwins int
 }
 
 func (r *run) note(format string, args ...any) {
@@ -52,18 +61,23 @@ func TestRandomHistories_ClusterAgreesWithTheOracle(t *testing.T) {
 		seed += *firstSeed
 		runs = append(runs, &run{seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), world: world{mode: "enforce"}})
 	}
+	printed := 0
 	for batch := range slices.Chunk(runs, batchSize) {
-		// Each run draws how many of its actions fall in each phase, so restarts come anywhere in its history.
-		for _, up := range []bool{true, false, true, false, true} {
-			harness.Must(t, cluster.Scale(t.Context(), map[bool]int{true: 1}[up]))
-			each(t, batch, func(r *run) { r.phase(up) })
+		// Each run draws how many of its actions fall in each phase, so faults come anywhere in its history.
+		for _, server := range []condition{healthy, paused, lateRuns, unreadableKind, lateServices, paused, healthy} {
+			enter(t, server)
+			each(t, batch, func(r *run) { r.phase(server) })
+			if server != paused {
+				printed += checkWhatIsPrintedHappens(t, batch)
+			}
 		}
 		each(t, batch, (*run).finish)
 	}
 
-	var actions, collected, spared, raced int
+	var actions, collected, spared, raced, twins int
 	for _, r := range runs {
 		actions += len(r.history)
+		twins += r.survivingTwins
 		for _, c := range r.claims {
 			switch {
 			case c.raced:
@@ -76,6 +90,27 @@ func TestRandomHistories_ClusterAgreesWithTheOracle(t *testing.T) {
 		}
 	}
 	t.Logf("%d runs, %d steps; of the claims at the end, %d were collected, %d spared and %d left to a race", len(runs), actions, collected, spared, raced)
+	t.Logf("%d claims survived with and without keep-for; status was checked for a held claim %d times", twins, printed)
+}
+
+// enter waits until two replicas fare as a phase asks, or none runs.
+func enter(t *testing.T, server condition) {
+	cluster.Faults.Set(sandbox.Fault{})
+	if server == paused {
+		harness.Must(t, cluster.Scale(t.Context(), 0))
+		return
+	}
+	harness.Must(t, cluster.Scale(t.Context(), 2))
+	harness.AwaitMetric(t, cluster, "pvc_tether_caches_fresh", 2)
+	switch server {
+	case lateRuns:
+		cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: "/v1alpha1/workflows", Replica: cluster.Node.Replicas()[0].Pod.Name})
+	case lateServices:
+		cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: "/v1/daemonsets"})
+	case unreadableKind:
+		cluster.Faults.Set(sandbox.Fault{Status: http.StatusForbidden, Only: "/cronjobs"})
+		harness.AwaitMetric(t, cluster, "pvc_tether_caches_fresh", 0)
+	}
 }
 
 func each(t *testing.T, batch []*run, do func(*run)) {
@@ -99,11 +134,15 @@ func each(t *testing.T, batch []*run, do func(*run)) {
 	}
 }
 
-func (r *run) phase(controllerUp bool) {
-	r.note("controller up: %t", controllerUp)
-	r.controllerUp = controllerUp
+func (r *run) phase(server condition) {
+	r.note("the server: %s", server)
+	r.server = server
 	r.settle()
-	for range r.rand.IntN(map[bool]int{true: 16, false: 6}[controllerUp]) {
+	mostActions := 12
+	if server == paused {
+		mostActions = 6
+	}
+	for range r.rand.IntN(mostActions) {
 		r.act()
 		r.settle()
 	}
@@ -119,8 +158,13 @@ func (r *run) finish() {
 		r.remove(w, metav1.DeletePropagationBackground)
 		r.settle()
 	}
-	for r.settle(); r.passDeadline(); {
-		r.settle()
+	r.mode = "enforce"
+	r.SetMode(r.mode)
+	r.settle()
+	for _, c := range r.claims {
+		if isCounting(c) {
+			r.hasten(c)
+		}
 	}
 	for _, c := range r.claims {
 		if c.collected && !c.raced {
@@ -130,22 +174,25 @@ func (r *run) finish() {
 	}
 	r.SyncCollector()
 	r.settle()
+	r.survivingTwins = r.checkMoreTimeLosesNothing()
 }
 
 func (r *run) settle() {
 	r.catchUp()
-	harness.Eventually(r.T, func() error {
-		actual := map[types.UID]*corev1.PersistentVolumeClaim{}
-		for _, pvc := range r.Claims() {
-			actual[pvc.UID] = &pvc
+	harness.Eventually(r.T, r.compareAll)
+}
+
+func (r *run) compareAll() error {
+	actual := map[types.UID]*corev1.PersistentVolumeClaim{}
+	for _, pvc := range r.Claims() {
+		actual[pvc.UID] = &pvc
+	}
+	for _, c := range r.claims {
+		if err := r.compare(c, actual[c.object.UID]); err != nil {
+			return mismatch(err)
 		}
-		for _, c := range r.claims {
-			if err := r.compare(c, actual[c.object.UID]); err != nil {
-				return mismatch(err)
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // compare returns what may yet come right, and fails the run at once on what cannot.
@@ -167,7 +214,9 @@ func (r *run) compare(c *claim, actual *corev1.PersistentVolumeClaim) error {
 	case c.collected:
 		return fmt.Errorf("claim %s should be gone", actual.Name)
 	case c.counting:
-		return c.check(actual, "expiring")
+		return cmp.Or(c.check(actual, "expiring"), c.checkFaultsOnlyAddTime(actual))
+	case c.held:
+		return cmp.Or(c.check(actual, "tethered"), c.checkRecord(actual))
 	default:
 		// Several reasons can hold at once, so only the owners are compared.
 		return c.check(actual, actual.Annotations["pvc-tether/reason"])
@@ -179,6 +228,33 @@ func (c *claim) check(actual *corev1.PersistentVolumeClaim, reason string) error
 		return harness.CheckHeld(actual, reason, objects(c.owners)...)
 	}
 	return harness.Check(actual, reason, objects(c.owners)...)
+}
+
+// checkRecord waits for what the oracle takes to have been seen, since a pause may come next.
+func (c *claim) checkRecord(actual *corev1.PersistentVolumeClaim) error {
+	var record struct {
+		Runs []struct {
+			sighting
+			UID types.UID
+		}
+	}
+	if err := json.Unmarshal([]byte(actual.Annotations[fixture.Record]), &record); err != nil {
+		return fmt.Errorf("the record of %s: %w", actual.Name, err)
+	}
+	got, want := map[types.UID]sighting{}, map[types.UID]sighting{}
+	for _, run := range record.Runs {
+		got[run.UID] = run.sighting
+	}
+	terms := actual.Annotations[fixture.Hold]
+	complete := c.length != runTime || strings.Contains(terms, runTime.String())
+	for run, seen := range c.seen {
+		want[run.object.UID] = sighting{Succeeded: seen.Succeeded, KeepOnFailure: seen.KeepOnFailure}
+		complete = complete && (!seen.keepFailedFor || strings.Contains(terms, failedRunTime.String()))
+	}
+	if !complete || !maps.Equal(got, want) {
+		return fmt.Errorf("claim %s should have %s and the runs %v on record, and has %v", actual.Name, c.length, want, actual.Annotations)
+	}
+	return nil
 }
 
 // mismatch marks the failures that mutants.sh looks for.

@@ -28,18 +28,29 @@ mutant() {
 
 review=pkg/ownerref/review.go
 consumer=pkg/ownerref/consumer.go
-hold=pkg/ownerref/hold.go
-mutant 'keep is ignored' $review 's/held := u.policy(runs),/held := (Setting{}),/'
+lifetime=internal/lifetime/lifetime.go
+
+# The five checks before a deletion.
+mutant 'a countdown goes on outside enforce' $lifetime '/^\t\th.namespaceIsEnforced(),/d'
+mutant 'a copied countdown counts' internal/lifetime/record.go 's/return f.Record.Claim != f.Claim.UID/return false/'
+mutant 'the caches are trusted without a live reading' internal/server/controller/deletion.go 's/; !c.lifeOf(surveyed).Next.Delete {/; false {/'
+mutant 'an unannounced deadline counts' $lifetime 's/case !h.isAnnounced(), h.Claim/case h.Claim/'
+mutant 'a deadline counts although the server was not free' $lifetime 's/, h.Claim.Expires.Before(h.FreeSince):/:/'
+mutant 'the deadline is not waited for' $lifetime 's/case h.isEarly():/case false:/'
+mutant 'an unseen run counts as succeeded' internal/lifetime/runs.go 's/Failed: !run.Succeeded/Failed: false/'
+mutant 'an unseen end gets no last notice' internal/lifetime/step.go 's/if h.record.Unseen {/if false {/'
+
+# The releases and the owners.
+mutant 'keep is ignored' $review 's/policy := u.policy(runs)/policy := Setting{}/'
 mutant 'services are ignored' $review 's/case service.Needed():/case false:/'
-mutant 'work that outlives the run is ignored' $review 's/case outliver.Needed() /case false /'
+mutant 'work that outlives the run is ignored' $review 's/case outliver.Needed():/case false:/'
 mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(runs, u.keepsAfterFailure):/case false:/'
-mutant 'no co-owner is added' $review 's/change := Change{Add: newcomers}/change := Change{}/'
+mutant 'no co-owner is added' $review 's/Change{Add: newcomers, /Change{/'
 mutant 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
+mutant 'a claim that a person untied counts down' $review 's/case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners.*/case false:/'
+mutant 'an orphaned claim counts down' internal/lifetime/assess.go 's/case runs.orphaned /case false /'
 mutant 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'
 mutant 'services without pods are ignored' $consumer 's/return !c.Task })/return false })/'
 mutant 'Jobs are ignored' $consumer 's/if c.Task /if false /'
 mutant 'queued runs are ignored' $consumer 's/ || wf.names(u.Claim))/)/'
-mutant 'a later keep-for adds no hold' $hold 's/return u.Claim.Held() || .*/return u.Claim.Held()/'
-mutant 'the deadline is not waited for' $hold 's/case u.Now.Before(claim.Expires):/case false:/'
-mutant 'unfinished work is not waited for' $hold 's/Delete: u.Busy() == ""/Delete: true/'
-mutant 'a claim that a person untied counts down' $review 's/case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners.*/case false:/'
+mutant 'a later keep-for adds no hold' pkg/ownerref/hold.go 's/return u.Namespace.Known() && .*/return false/'

@@ -1,0 +1,87 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+	"github.com/pvc-tether/pvc-tether/test/harness"
+)
+
+// These are the actions that bear on a countdown.
+
+func isCounting(c *claim) bool { return c.counting && isWatched(c) && !c.overdue && !c.raced }
+
+func (r *run) giveRunMoreTime() bool {
+	w := pick(r, r.workflows, func(w *workflow) bool { return !w.keepFailedFor })
+	if w == nil || r.hasTwins() {
+		return false
+	}
+	r.note("give %s keep-for, and then keep-failed-for", w.object.Name)
+	if w.keepFor {
+		r.Annotate(w.object, fixture.KeepFailedFor, failedRunTime.String())
+	} else {
+		r.Annotate(w.object, fixture.KeepFor, runTime.String())
+	}
+	w.keepFailedFor, w.keepFor = w.keepFor, true
+	return true
+}
+
+// passDeadline moves a deadline into the past, or to a moment from now and waits for it.
+func (r *run) passDeadline() bool {
+	c := pick(r, r.claims, isCounting)
+	if c == nil {
+		return false
+	}
+	in := []time.Duration{-day, 2 * time.Second, 2 * time.Second}[r.rand.IntN(3)]
+	r.note("the deadline of %s is set to %s from now", c.object.Name, in)
+	if in > 0 && r.mayDelete() {
+		r.hasten(c)
+		return true
+	}
+	c.overdue, c.earliest = true, time.Now().Add(min(c.length, lastNotice))
+	r.AwaitDate(r.SetDeadline(c.object, in))
+	return true
+}
+
+func (r *run) hasten(c *claim) {
+	harness.Eventually(r.T, func() error { return mismatch(r.BringDeadlineNear(c.object)) })
+	c.collected = true
+}
+
+// copyClaim gives a new claim the annotations and the hold of one that is counting down, as a second "kubectl apply" would.
+func (r *run) copyClaim() bool {
+	original := pick(r, r.claims, isCounting)
+	if original == nil {
+		return false
+	}
+	stored := original.object.DeepCopy()
+	harness.Must(r.T, r.Cluster.Client.Get(r.T.Context(), client.ObjectKeyFromObject(stored), stored))
+	c := &claim{object: harness.Create(r.Tenant, fixture.Claim(r.freeName("copy"))), copied: true, held: true, counting: true}
+	r.note("copy %s to %s", stored.Name, c.object.Name)
+	r.Patch(c.object, fmt.Sprintf(`{"metadata":{"annotations":%s,"ownerReferences":%s}}`, wfv1.MustMarshallJSON(stored.Annotations), wfv1.MustMarshallJSON(stored.OwnerReferences)))
+	r.claims = append(r.claims, c)
+	return true
+}
+
+// serveAtTheLastMoment makes a service that no cache shows, and lets the deadline come. Only a live reading can save the claim.
+func (r *run) serveAtTheLastMoment() bool {
+	c := pick(r, r.claims, isCounting)
+	if c == nil || r.server != lateServices || !r.mayDelete() {
+		return false
+	}
+	r.note("a DaemonSet names %s just before its deadline", c.object.Name)
+	spec := appsv1.DaemonSetSpec{Selector: fixture.Selector(), Template: fixture.PodTemplate(c.object.Name)}
+	harness.Create(r.Tenant, &appsv1.DaemonSet{ObjectMeta: fixture.Meta("service-"), Spec: spec})
+	c.held, c.counting = false, false
+	harness.Eventually(r.T, func() error {
+		_ = r.BringDeadlineNear(c.object)
+		return r.compareAll()
+	})
+	return true
+}
