@@ -91,6 +91,10 @@ test-compat: ## Run the end-to-end tests on the oldest and newest Kubernetes, an
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO3),off)
 	$(call compat,$(KUBE_FROM_SOURCE),$(ARGO4),on)
 
+.PHONY: test-upgrade
+test-upgrade: tools build $(RELEASED)/bin/pvc-tether ## Roll from the last release to this checkout, over held and expiring claims (needs git history)
+	RELEASED='$(RELEASED)' $(GO_TEST) ./test/upgrade
+
 .PHONY: test-chart test-alerts test-dashboard test-cert-manager test-examples
 test-chart: tools build $(HELM) ## Install, upgrade and uninstall the Helm chart on the sandbox
 	HELM='$(HELM)' $(GO_TEST) ./test/chart

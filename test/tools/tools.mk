@@ -16,6 +16,8 @@ HELM_VERSION := 4.2.0
 LINT_VERSION := 2.12.2
 KREW_VERSION := 0.4.3
 KFP_VERSION := 1.8.22
+# The commit that "make test-upgrade" starts from.
+LAST_RELEASE := 5ebabb5
 
 MICROMAMBA ?= $(shell command -v micromamba)
 
@@ -29,6 +31,7 @@ CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
 KREW := $(CACHE)/krew-$(KREW_VERSION)/krew
 PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
 PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
+RELEASED := $(CACHE)/release-$(LAST_RELEASE)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
 # What test/sandbox reads. Each is a directory, and each may be set from outside.
@@ -105,6 +108,12 @@ $(HELM):
 
 $(LINT):
 	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
+
+$(RELEASED)/bin/pvc-tether:
+	@echo '==> Building release $(LAST_RELEASE) from git into $(RELEASED) (once; about a minute)'
+	@rm -rf '$(RELEASED)' && mkdir -p '$(RELEASED)'
+	@git archive --output='$(RELEASED)/source.tar' $(LAST_RELEASE)
+	@cd '$(RELEASED)' && tar -xf source.tar && go build -o bin/kubectl-tether ./cmd/kubectl-tether && go build -o bin/pvc-tether ./cmd/webhook
 
 $(KREW):
 	GOBIN='$(@D)' go install sigs.k8s.io/krew/cmd/krew@v$(KREW_VERSION)
