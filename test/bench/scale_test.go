@@ -96,7 +96,7 @@ func BenchmarkScale(b *testing.B) {
 		replica, err := c.Controller(b.Context())
 		harness.Must(b, err)
 		synced := time.Since(start)
-		// The queue is first in, first out, so this release comes after the first pass.
+		// Namespaces of equal size take turns in the queue, so this release comes after the first pass.
 		_, claim := tenants[0].Run()
 		tenants[0].Annotate(claim, fixture.Policy, "keep")
 		tenants[0].Await(claim.Name, "kept")

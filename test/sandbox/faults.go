@@ -31,11 +31,20 @@ type Fault struct {
 	Only string
 	// Replica limits it to the requests of one pod, by name.
 	Replica string
+	// Lists limits it to the requests for a page of a list.
+	Lists bool
 }
 
 // meets reports whether the fault applies to a request.
 func (f Fault) meets(r *http.Request) bool {
-	return strings.Contains(r.URL.String(), f.Only) && (f.Replica == "" || strings.Contains(tokenPayload(r), strconv.Quote(f.Replica)))
+	switch {
+	case !strings.Contains(r.URL.String(), f.Only):
+		return false
+	case f.Lists && !r.URL.Query().Has("limit"):
+		return false
+	default:
+		return f.Replica == "" || strings.Contains(tokenPayload(r), strconv.Quote(f.Replica))
+	}
 }
 
 // tokenPayload is the JSON inside a service account's token, which names its pod.

@@ -49,16 +49,8 @@ func Metric(ctx context.Context, r *node.Replica, name string, labels ...model.L
 	if err != nil {
 		return 0, err
 	}
-	sum, found := Sum(text, name, labels...)
-	if !found {
-		return 0, fmt.Errorf("%s has no metric %s%v", r.Pod.Name, name, labels)
-	}
-	return sum, nil
-}
-
-// Sum is Metric for the text of any /metrics.
-func Sum(text []byte, name string, labels ...model.LabelPair) (sum float64, found bool) {
 	decoder := expfmt.SampleDecoder{Dec: expfmt.NewDecoder(bytes.NewReader(text), expfmt.NewFormat(expfmt.TypeTextPlain)), Opts: &expfmt.DecodeOptions{}}
+	sum, found := 0.0, false
 	for samples := (model.Vector{}); decoder.Decode(&samples) == nil; {
 		for _, sample := range samples {
 			matches := string(sample.Metric[model.MetricNameLabel]) == name
@@ -70,5 +62,8 @@ func Sum(text []byte, name string, labels ...model.LabelPair) (sum float64, foun
 			}
 		}
 	}
-	return sum, found
+	if !found {
+		return 0, fmt.Errorf("%s has no metric %s%v", r.Pod.Name, name, labels)
+	}
+	return sum, nil
 }
