@@ -22,8 +22,8 @@ type heldClaim struct {
 	// length is how long the claim outlives its runs.
 	length    time.Duration
 	hasLength bool
-	// asked is the deadline that the terms ask for, if the claim has none or an earlier one.
-	asked ownerref.Change
+	// bySettings is the deadline that the terms ask for, if the claim has none or an earlier one.
+	bySettings ownerref.Change
 }
 
 func assess(f Facts) heldClaim {
@@ -32,7 +32,7 @@ func assess(f Facts) heldClaim {
 	h := heldClaim{Facts: f, record: stored, review: f.releaseOrOwners(runs), presumed: runs.unseen}
 
 	h.record.Claim = f.Claim.UID
-	h.record.Runs = runs.owners
+	h.record.Runs = runs.open
 	h.record.Unseen = stored.Unseen || runs.unseen
 	h.terms, h.record.Mistake = f.currentTerms(runs.counted, stored.Mistake)
 	if h.hasRuns() {
@@ -43,13 +43,13 @@ func assess(f Facts) heldClaim {
 	claim := f.Claim
 	claim.Terms = new(h.terms)
 	h.length, h.hasLength = h.terms.Length(claim)
-	h.asked = ownerref.Review(ownerref.Usage{Claim: claim, Now: f.Now})
+	h.bySettings = ownerref.Review(ownerref.Usage{Claim: claim, Now: f.Now})
 	return h
 }
 
 func (f Facts) releaseOrOwners(runs runAccount) ownerref.Change {
 	change := review(runs.counted)
-	// Review took the runs that have just ended for owners, and so could not see that none is left.
+	// Review again without the ended runs, to see whether a release is due now that they are gone.
 	if change.Release == "" && runs.ended {
 		runs.counted.Claim.Owners = f.Claim.Owners
 		change = review(runs.counted)
@@ -70,12 +70,12 @@ func (f Facts) hasRuns() bool { return len(f.Claim.Tethers()) > 0 }
 
 func (f Facts) isCounting() bool { return f.Claim.Reason == ownerref.Expiring && !f.hasRuns() }
 
-func (f Facts) isEarly() bool { return f.Now.Before(f.Claim.Expires) }
+func (f Facts) deadlineIsAhead() bool { return f.Now.Before(f.Claim.Expires) }
 
 func termsOf(claim ownerref.Claim) ownerref.Terms { return ptr.Deref(claim.Terms, ownerref.Terms{}) }
 
 func (h heldClaim) isAnnounced() bool {
-	return h.record.Announced != 0 && h.record.Announced == h.Claim.Expires.Unix()
+	return !h.record.Missed && h.record.Announced == h.Claim.Expires.Unix()
 }
 
-func (h heldClaim) settingsMoveTheDeadline() bool { return !h.asked.Expires.IsZero() }
+func (h heldClaim) settingsMoveTheDeadline() bool { return !h.bySettings.Expires.IsZero() }

@@ -23,7 +23,7 @@ func KeepFor(claim Claim, value string, now time.Time) Step {
 		return step
 	}
 
-	// The countdown is marked as long as any setting asks, so that the server does not lengthen it.
+	// Record the longest length that any setting gives, so that the server does not take that for a raise.
 	claim.Retention.For = value
 	longest, _ := terms.Length(claim.Claim)
 	terms.Since, terms.Seconds = now.Unix()+1, int64(longest.Seconds())

@@ -99,7 +99,7 @@ const (
 // Life is what will become of a claim.
 type Life struct {
 	State State
-	// Deadline is when it goes at the latest, as things stand. It is zero if it has no date.
+	// Deadline is when it is expected to go. A fault can make that later, and the early deletion of a run sooner. It is zero if there is no date.
 	Deadline time.Time
 	// Length is how long a held claim outlives its runs, and LengthOnSuccess how long if they succeed.
 	Length, LengthOnSuccess time.Duration
@@ -200,9 +200,9 @@ func (h heldClaim) deadlineCameAsAnnounced() Blocker {
 		return UnreadableDate
 	case h.settingsMoveTheDeadline():
 		return Unannounced
-	case h.isEarly() && !h.isAnnounced():
+	case h.deadlineIsAhead() && !h.isAnnounced():
 		return Unannounced
-	case h.isEarly():
+	case h.deadlineIsAhead():
 		return CountingDown
 	case h.FreeSince.IsZero():
 		return OutOfTouch
@@ -236,7 +236,7 @@ func (h heldClaim) next(blocker Blocker) Step {
 	case blocker == NotStarted:
 		return h.start()
 	case blocker == Unannounced && h.settingsMoveTheDeadline():
-		return h.setDeadline(*h.asked.Terms, h.asked.Expires)
+		return h.setDeadline(*h.bySettings.Terms, h.bySettings.Expires)
 	case blocker == Unannounced:
 		return h.announce()
 	case blocker == MissedDeadline:
@@ -256,7 +256,7 @@ func (h heldClaim) deadline(blocker Blocker) time.Time {
 	case blocker == RunExists && !h.RunsGoBy.IsZero():
 		return later(h.RunsGoBy.Add(h.length), h.Claim.Expires)
 	case blocker == Unannounced && h.settingsMoveTheDeadline():
-		return h.asked.Expires
+		return h.bySettings.Expires
 	case blocker == Unannounced, blocker == CountingDown, blocker == "":
 		return h.Claim.Expires
 	default:

@@ -105,7 +105,7 @@ func summary(life Life) string {
 	add(len(step.Add) > 0, "add an owner")
 	add(!step.Expires.IsZero(), "set "+in(step.Expires))
 	add(step.Announce, "announce")
-	add(step.Rewrites && step.Expires.IsZero() && !step.Announce, "record")
+	add(step.NeedsLiveRead && step.Expires.IsZero() && !step.Announce, "record")
 	add(step.Mistake != "", "warn")
 	add(step.Presumed, "presumed")
 	add(step.Delete, "delete")
@@ -176,14 +176,22 @@ func TestOf(t *testing.T) {
 		"it was orphaned, with another":   {[]change{coOwner, settles, ends(Orphaned)}, "run-exists, record"},
 		"one of two says keep as it goes": {[]change{coOwner, settles, func(f *Facts) { f.Workflows[run.UID].Policy = set("keep") }, ends(Deleted)}, "wanted, release kept"},
 
-		"a value is mistyped":        {[]change{keepFor("a month", "")}, "mistyped, record, warn"},
-		"and has been reported":      {[]change{due, keepFor("a month", ""), settles}, "mistyped"},
-		"and is corrected":           {[]change{keepFor("1 h", ""), settles, keepFor("1h", ""), ends(Deleted)}, "not-started, set 1h"},
-		"and is removed":             {[]change{keepFor("a month", ""), settles, keepFor("", ""), ends(Deleted)}, "not-started, set 168h"},
-		"and is removed too late":    {[]change{due, keepFor("a month", ""), settles, keepFor("7d", "")}, "missed-deadline, set 24h"},
-		"on a step that is gone":     {[]change{stepSays("soon"), settles, func(f *Facts) { f.Pods = nil }, ends(Deleted), settles}, "mistyped"},
-		"on a step that is mended":   {[]change{stepSays("2w"), settles, stepSays("soon"), settles, stepSays(""), ends(Deleted)}, "not-started, set 336h"},
-		"with no length from before": {[]change{func(f *Facts) { f.Claim.Terms = &ownerref.Terms{} }, keepFor("soon", ""), settles, keepFor("", ""), ends(Deleted)}, "not-started, set 24h"},
+		"its last state comes late": {[]change{goesUnseen, settles, func(f *Facts) {
+			f.Workflows[run.UID], f.Ends[run.UID] = &ownerref.Workflow{Identity: run, Terminating: true, Retention: ownerref.Retention{For: "2w"}}, Deleted
+		}, settles}, "counting-down, goes in 336h"},
+		"its warning keeps failing": {[]change{due, keepFor("0", ""), func(f *Facts) {
+			f.Record.Announced, f.Claim.Terms.Since, f.Claim.Terms.Seconds = 0, now.Add(-time.Hour).Unix(), 0
+		}}, "missed-deadline, set 1h"},
+
+		"a typo is behind a nearer value": {[]change{stepSays("1h"), keepFor("a month", "")}, "mistyped, record, warn"},
+		"a value is mistyped":             {[]change{keepFor("a month", "")}, "mistyped, record, warn"},
+		"and has been reported":           {[]change{due, keepFor("a month", ""), settles}, "mistyped"},
+		"and is corrected":                {[]change{keepFor("1 h", ""), settles, keepFor("1h", ""), ends(Deleted)}, "not-started, set 1h"},
+		"and is removed":                  {[]change{keepFor("a month", ""), settles, keepFor("", ""), ends(Deleted)}, "not-started, set 168h"},
+		"and is removed too late":         {[]change{due, keepFor("a month", ""), settles, keepFor("7d", "")}, "missed-deadline, set 24h"},
+		"on a step that is gone":          {[]change{stepSays("soon"), settles, func(f *Facts) { f.Pods = nil }, ends(Deleted), settles}, "mistyped"},
+		"on a step that is mended":        {[]change{stepSays("2w"), settles, stepSays("soon"), settles, stepSays(""), ends(Deleted)}, "not-started, set 336h"},
+		"with no length from before":      {[]change{func(f *Facts) { f.Claim.Terms = &ownerref.Terms{} }, keepFor("soon", ""), settles, keepFor("", ""), ends(Deleted)}, "not-started, set 24h"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := summary(Of(facts(row.history...))); got != row.want {

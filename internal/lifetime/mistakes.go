@@ -53,7 +53,7 @@ func (f Facts) mended(recorded ownerref.Retention, source types.UID) ownerref.Re
 	if recorded.Problem() == "" {
 		return recorded
 	}
-	settings, inSight := f.settingsInSight()[source]
+	settings, inSight := f.settingsByObject()[source]
 	if !inSight || settings.Problem() != "" {
 		return recorded
 	}
@@ -76,7 +76,7 @@ func (f Facts) noteMistake(problem string, earlier Mistake) Mistake {
 	if earlier.Problem == "" {
 		mistake.Before = validPart(termsOf(f.Claim).Retention(ownerref.Claim{}))
 	}
-	settings := f.settingsInSight()
+	settings := f.settingsByObject()
 	if settings[earlier.On].Problem() == problem {
 		return mistake
 	}
@@ -93,7 +93,7 @@ func (f Facts) noteMistake(problem string, earlier Mistake) Mistake {
 // restore is for a mistake that has been mended. If it was removed and not corrected, the claim gets the time that it
 // had before. One that had none was held only for the mistake, and gets the last notice.
 func (f Facts) restore(terms ownerref.Terms, mistake Mistake) ownerref.Terms {
-	if settings, inSight := f.settingsInSight()[mistake.On]; inSight {
+	if settings, inSight := f.settingsByObject()[mistake.On]; inSight {
 		before := mistake.Before
 		if settings.For != "" {
 			before.For = ""
@@ -101,7 +101,7 @@ func (f Facts) restore(terms ownerref.Terms, mistake Mistake) ownerref.Terms {
 		if settings.FailedFor != "" {
 			before.FailedFor = ""
 		}
-		terms = raisedTo(terms, before)
+		terms = atLeast(terms, before)
 	}
 	if _, known := terms.Length(f.Claim); !known {
 		terms.Others.For = model.Duration(f.LastNotice).String()
@@ -109,8 +109,8 @@ func (f Facts) restore(terms ownerref.Terms, mistake Mistake) ownerref.Terms {
 	return terms
 }
 
-// raisedTo leaves the terms alone if they give that much already.
-func raisedTo(terms ownerref.Terms, least ownerref.Retention) ownerref.Terms {
+// atLeast leaves the terms alone if they give that much already.
+func atLeast(terms ownerref.Terms, least ownerref.Retention) ownerref.Terms {
 	given := terms.Retention(ownerref.Claim{})
 	if given.Longer(least) != given {
 		terms.Others = terms.Others.Longer(least)
@@ -118,8 +118,8 @@ func raisedTo(terms ownerref.Terms, least ownerref.Retention) ownerref.Terms {
 	return terms
 }
 
-// settingsInSight has the lengths of time of each object that bears on the claim, by its UID.
-func (f Facts) settingsInSight() map[types.UID]ownerref.Retention {
+// settingsByObject has the lengths of time of each object that bears on the claim, by its UID.
+func (f Facts) settingsByObject() map[types.UID]ownerref.Retention {
 	settings := map[types.UID]ownerref.Retention{f.Claim.UID: f.Claim.Retention, f.Namespace.UID: f.Namespace.Retention}
 	for _, pod := range f.Pods {
 		settings[pod.UID] = pod.Retention

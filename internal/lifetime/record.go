@@ -2,6 +2,7 @@ package lifetime
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -17,12 +18,14 @@ const RecordAnnotation = "record.pvc-tether/lifetime"
 type Record struct {
 	// Claim is the UID of the claim that the record was written on. At admission it has none yet.
 	Claim types.UID `json:"claim,omitempty"`
-	// Runs are its owners. One that is gone stays here until its end has been written into the terms.
+	// Runs are its owners. One that is gone stays here until its last state has been written into the terms.
 	Runs []RunRecord `json:"runs,omitempty"`
 	// Unseen is set if some run's end was not seen, until the next countdown starts.
 	Unseen bool `json:"unseen,omitempty"`
 	// Announced is the deadline that an Event has warned of, in Unix time.
 	Announced int64 `json:"announced,omitempty"`
+	// Missed is set if the deadline passed while something blocked the deletion.
+	Missed bool `json:"missed,omitempty"`
 	// Mistake is set while a length of time is mistyped.
 	Mistake Mistake `json:"mistyped,omitzero"`
 }
@@ -33,6 +36,8 @@ type RunRecord struct {
 	UID           types.UID `json:"uid"`
 	Succeeded     bool      `json:"succeeded,omitempty"`
 	KeepOnFailure bool      `json:"keepOnFailure,omitempty"`
+	// Presumed is set once it has gone unseen, and been counted as such. A late watch may still bring its last state.
+	Presumed bool `json:"presumed,omitempty"`
 }
 
 func (r RunRecord) identity() ownerref.Identity { return ownerref.Identity{Name: r.Name, UID: r.UID} }
@@ -60,7 +65,8 @@ func (r Record) String() string {
 
 // sameAs leaves out Claim, which is not worth a write of its own.
 func (r Record) sameAs(other Record) bool {
-	return slices.Equal(r.Runs, other.Runs) && r.Unseen == other.Unseen && r.Announced == other.Announced && r.Mistake == other.Mistake
+	r.Claim = other.Claim
+	return reflect.DeepEqual(r, other)
 }
 
 // AtAdmission is the record of a new claim that gets a hold.
@@ -83,7 +89,7 @@ func keepsOnFailure(namespace ownerref.Namespace, wf *ownerref.Workflow) bool {
 	return ownWish || namespace.KeepsFailedRuns()
 }
 
-// record makes one up for a claim that an earlier release held.
+// record builds one from the owners if none is stored, as on a claim that an earlier release held.
 func (c Claim) record() Record {
 	if c.Record != nil {
 		return *c.Record
@@ -100,7 +106,7 @@ func (c Claim) record() Record {
 	return record
 }
 
-// OpenRuns are the runs of a held claim whose end is yet to be written. Their last states must be kept until then.
+// OpenRuns are the runs of a held claim whose last state would still count.
 func (c Claim) OpenRuns() []types.UID {
 	if !c.Held() {
 		return nil
@@ -110,6 +116,13 @@ func (c Claim) OpenRuns() []types.UID {
 		open = append(open, run.UID)
 	}
 	return open
+}
+
+// Lacks reports whether a deleted run's state has yet to be written into the claim's record.
+func (c Claim) Lacks(last *Run) bool {
+	return c.Held() && slices.ContainsFunc(c.record().Runs, func(run RunRecord) bool {
+		return run.UID == last.UID && (!run.Presumed || last.End != Unseen)
+	})
 }
 
 // isCopy reports whether a held claim's record was written on another claim.

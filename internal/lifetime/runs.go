@@ -11,8 +11,8 @@ import (
 
 // runAccount is what has become of the runs in a claim's record.
 type runAccount struct {
-	// owners are the runs that still own the claim.
-	owners []RunRecord
+	// open are the runs that still own the claim, and those whose last state has not come.
+	open []RunRecord
 	// counted is the claim's usage as if the runs that have just ended still owned it, so that their last states count.
 	counted ownerref.Usage
 	// ended is set if any run has just ended. unseen and orphaned say more of how.
@@ -24,16 +24,16 @@ func (f Facts) accountForRuns(recorded []RunRecord) runAccount {
 	account.counted.Workflows = map[types.UID]*ownerref.Workflow{}
 	maps.Copy(account.counted.Workflows, f.Workflows)
 
-	left := map[types.UID]RunRecord{}
+	noLongerOwners := map[types.UID]RunRecord{}
 	for _, run := range recorded {
-		left[run.UID] = run
+		noLongerOwners[run.UID] = run
 	}
 	for _, owner := range f.Claim.Tethers() {
-		account.addOwner(f, owner, left[owner.UID])
-		delete(left, owner.UID)
+		account.addOwner(f, owner, noLongerOwners[owner.UID])
+		delete(noLongerOwners, owner.UID)
 	}
 	for _, run := range recorded {
-		_, hasLeft := left[run.UID]
+		_, hasLeft := noLongerOwners[run.UID]
 		wf := f.Workflows[run.UID]
 		// A run that lives on was removed from the owners by a person, and no longer counts.
 		if hasLeft && (wf == nil || wf.Terminating) {
@@ -50,7 +50,7 @@ func (f Facts) isOutOfSight(run types.UID) bool {
 }
 
 func (a *runAccount) addOwner(f Facts, owner ownerref.Identity, record RunRecord) {
-	record.Name, record.UID = owner.Name, owner.UID
+	record.Name, record.UID, record.Presumed = owner.Name, owner.UID, false
 	if f.isOutOfSight(owner.UID) {
 		delete(a.counted.Workflows, owner.UID)
 	} else {
@@ -58,10 +58,15 @@ func (a *runAccount) addOwner(f Facts, owner ownerref.Identity, record RunRecord
 		record.Succeeded = wf.Finished && !wf.Failed
 		record.KeepOnFailure = keepsOnFailure(f.Namespace, wf)
 	}
-	a.owners = append(a.owners, record)
+	a.open = append(a.open, record)
 }
 
 func (a *runAccount) addEnded(f Facts, run RunRecord) {
+	if run.Presumed && f.isOutOfSight(run.UID) {
+		delete(a.counted.Workflows, run.UID)
+		a.open = append(a.open, run)
+		return
+	}
 	a.ended = true
 	a.orphaned = a.orphaned || f.Ends[run.UID] == Orphaned
 	claim := &a.counted.Claim
@@ -71,6 +76,8 @@ func (a *runAccount) addEnded(f Facts, run RunRecord) {
 	}
 
 	a.unseen = true
+	run.Presumed = true
+	a.open = append(a.open, run)
 	presumed := &ownerref.Workflow{Identity: run.identity(), Terminating: true, Finished: true, Failed: !run.Succeeded}
 	// What a cache last showed may be out of date, so it can only save the claim or add time.
 	if cached := f.Workflows[run.UID]; cached != nil {

@@ -17,10 +17,10 @@ type Step struct {
 	// Mistake is a problem that the claim's users have yet to be told of.
 	Mistake string
 
-	// Rewrites is set if the step changes what a held claim has on record, and so could shorten its
-	// time. It must then rest on a live read of the namespace, and of each of RestsOn that still exists.
-	Rewrites bool
-	RestsOn  []ownerref.Identity
+	// NeedsLiveRead is set if the step rewrites what a held claim has on record, and so could shorten its
+	// time. The namespace must then be read live, and each of RunsToRead that still exists.
+	NeedsLiveRead bool
+	RunsToRead    []ownerref.Identity
 	// Presumed is set if the step makes up for something that was not seen. Another replica may have seen it.
 	Presumed bool
 }
@@ -52,23 +52,26 @@ func (h heldClaim) addOwners() Step {
 	record := h.claim().record()
 	record.Claim = h.Claim.UID
 	record.Runs = slices.Concat(record.Runs, newRecord(h.Usage, h.review.Add...).Runs)
-	record.Announced = 0
 	return Step{Change: ownerref.Change{Add: h.review.Add, Terms: &terms}, Record: &record}
 }
 
 // start begins the countdown. It lasts at least the last notice if some run's end was not seen.
 func (h heldClaim) start() Step {
-	deadline := h.asked.Expires
+	deadline := h.bySettings.Expires
 	if h.record.Unseen {
 		deadline = later(deadline, h.fromNow(h.LastNotice))
 	}
 	h.record.Unseen = false
-	return h.setDeadline(*h.asked.Terms, deadline)
+	return h.setDeadline(*h.bySettings.Terms, deadline)
 }
 
 // giveLastNotice replaces a deadline that has passed, but not as announced.
 func (h heldClaim) giveLastNotice() Step {
 	countdown := max(h.length, time.Duration(h.terms.Seconds)*time.Second)
+	// The warning itself has failed. Each try waits as long as all before it, or a short countdown would be patched without end.
+	if h.Record != nil && h.record.Announced == 0 && !h.record.Missed {
+		countdown = max(countdown, h.Now.Sub(time.Unix(h.terms.Since, 0)))
+	}
 	step := h.setDeadline(h.terms, h.fromNow(min(h.LastNotice, countdown)))
 	// If it was announced, another replica may have been there when it came.
 	step.Presumed = step.Presumed || h.isAnnounced()
@@ -83,28 +86,28 @@ func (h heldClaim) fromNow(length time.Duration) time.Time {
 
 func (h heldClaim) setDeadline(terms ownerref.Terms, deadline time.Time) Step {
 	h.terms = terms
-	h.record.Announced = 0
+	h.record.Announced, h.record.Missed = 0, false
 	step := h.rewrite()
 	step.Expires = deadline
 	return step
 }
 
 func (h heldClaim) announce() Step {
-	h.record.Announced = h.Claim.Expires.Unix()
+	h.record.Announced, h.record.Missed = h.Claim.Expires.Unix(), false
 	step := h.rewrite()
 	step.Announce = true
 	return step
 }
 
-// wait keeps the record up to date. A deadline that passes meanwhile no longer counts as announced.
+// wait keeps the record up to date, and notes if the deadline passes meanwhile.
 func (h heldClaim) wait() Step {
-	if !h.isEarly() {
-		h.record.Announced = 0
+	if h.isCounting() && !h.deadlineIsAhead() {
+		h.record.Missed = true
 	}
 	if h.Record == nil || !h.record.sameAs(*h.Record) || h.terms != termsOf(h.Claim) {
 		return h.rewrite()
 	}
-	if h.isCounting() && h.isEarly() {
+	if h.isCounting() && h.deadlineIsAhead() {
 		return Step{Change: ownerref.Change{Revisit: h.Claim.Expires}}
 	}
 	return Step{}
@@ -112,7 +115,7 @@ func (h heldClaim) wait() Step {
 
 func (h heldClaim) rewrite() Step {
 	stored := h.claim().record()
-	step := Step{Change: ownerref.Change{Terms: &h.terms}, Record: &h.record, Rewrites: true, Presumed: h.presumed}
+	step := Step{Change: ownerref.Change{Terms: &h.terms}, Record: &h.record, NeedsLiveRead: true, Presumed: h.presumed}
 	if h.record.Mistake.Problem != stored.Mistake.Problem {
 		step.Mistake = h.record.Mistake.Problem
 	}
@@ -120,7 +123,7 @@ func (h heldClaim) rewrite() Step {
 	for _, run := range slices.Concat(stored.Runs, h.record.Runs) {
 		unchanged := slices.Contains(stored.Runs, run) && slices.Contains(h.record.Runs, run)
 		if !unchanged || run.UID == h.Claim.Creator.UID {
-			step.RestsOn = append(step.RestsOn, run.identity())
+			step.RunsToRead = append(step.RunsToRead, run.identity())
 		}
 	}
 	return step

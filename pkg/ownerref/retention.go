@@ -55,6 +55,27 @@ func (r Retention) or(farther Retention) Retention {
 	return Retention{For: cmp.Or(r.For, farther.For), FailedFor: cmp.Or(r.FailedFor, farther.FailedFor)}
 }
 
+// only leaves out the values that wanted does not pick.
+func (r Retention) only(wanted func(value string) bool) Retention {
+	if !wanted(r.For) {
+		r.For = ""
+	}
+	if !wanted(r.FailedFor) {
+		r.FailedFor = ""
+	}
+	return r
+}
+
+func isMistyped(value string) bool {
+	if value == "" {
+		return false
+	}
+	_, err := ParseDuration(value)
+	return err != nil
+}
+
+func isMistypedKey(value string) bool { return strings.HasPrefix(value, mistypedKey) }
+
 func (r Retention) isSet() bool { return r != Retention{} }
 
 // Problem says what is mistyped. It is empty if nothing is.

@@ -37,10 +37,18 @@ func (t Terms) String() string {
 }
 
 // Retention is what applies to a claim on these terms. The nearest setting wins, but another run's can only add time.
+//
+// A nearer setting does not hide a mistake, which may have meant "for ever". The one exception
+// lets a person mend a claim whose run is gone: its own setting overrules a mistyped value.
 func (t Terms) Retention(claim Claim) Retention {
 	byExpire := Retention{For: t.In}
-	nearest := byExpire.or(t.Step).or(t.Run).or(t.Namespace)
-	return claim.Retention.or(nearest.Longer(t.Others))
+	nearest := byExpire.or(t.Step).or(t.Run).or(t.Namespace).Longer(t.Others)
+	var typos Retention
+	for _, recorded := range []Retention{t.Step, t.Run, t.Namespace, t.Others} {
+		nearest = nearest.Longer(recorded.only(isMistyped))
+		typos = typos.or(recorded.only(isMistypedKey))
+	}
+	return typos.or(claim.Retention).or(nearest)
 }
 
 // Length is how long a claim stays on these terms once its runs are deleted, as for Retention.After.

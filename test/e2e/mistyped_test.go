@@ -11,6 +11,19 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/harness"
 )
 
+func TestKeyIsMistypedOnTheWorkflow_ClaimsOwnKeepForDoesNotHideIt(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, claim := tn.Run()
+	tn.Annotate(claim, fixture.KeepFor, "0")
+	tn.AwaitHeld(claim.Name, "tethered", wf)
+	tn.Annotate(wf, "pvc-tether/keep-forever", "true")
+	tn.Delete(wf)
+	awaitRecord(tn, claim.Name, "mistyped")
+	wantBlocker(tn, claim.Name, "mistyped")
+	wantContains(t, tn.Kubectl("tether", "keep", claim.Name, "--for=7d"), "kept until")
+	wantDeadline(tn, claim.Name, week)
+}
+
 func TestLengthOfTimeIsMistyped_ClaimIsHeldUntilTheMistakeIsRemoved(t *testing.T) {
 	t.Parallel()
 	for name, row := range map[string]struct {

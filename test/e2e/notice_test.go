@@ -155,3 +155,27 @@ func TestDeletionIsRefused_RetriesDoNotReadTheNamespaceAgain(t *testing.T) {
 		t.Errorf("three tries took %d readings", readings)
 	}
 }
+
+func TestDeadlineIsMovedAndThenMovedBack_EachMoveIsAnnounced(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "7d")
+	claim := expiringClaim(tn)
+	first := claim.Annotations[fixture.Expires]
+	awaitRecord(tn, claim.Name, fmt.Sprint(tn.SetDeadline(claim, 2*week).Unix()))
+	tn.Annotate(claim, fixture.Expires, first)
+	harness.Eventually(t, func() error {
+		if warnings := awaitEvent(tn, claim.Name, "Expiring"); strings.Count(warnings, first) != 2 {
+			return fmt.Errorf("%s was not announced again: %s", first, warnings)
+		}
+		return nil
+	})
+}
+
+func TestPersonGivesAnExpiringClaimToARun_ItsCountdownStartsAfresh(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "7d")
+	claim, wf := expiringClaim(tn), harness.Create(tn, fixture.Workflow("later-"))
+	awaitWarning(tn, claim.Name, tn.SetDeadline(claim, time.Hour))
+	tn.Patch(claim, `{"metadata":{"ownerReferences":`+wfv1.MustMarshallJSON(append(claim.OwnerReferences, fixture.OwnerOf(wf)))+`}}`)
+	tn.AwaitHeld(claim.Name, "tethered", wf)
+	tn.Delete(wf)
+	wantNewDeadline(tn, claim.Name, week)
+}

@@ -11,9 +11,10 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
-// These tests are of two checks before a deletion: the namespace is in enforce, and the countdown is the claim's own.
+// These tests are of three checks before a deletion: the namespace is in enforce, the countdown is the claim's own, and nobody wants it.
 
 // expiringClaim is a claim whose run is gone, and whose deadline has been announced.
 func expiringClaim(tn *harness.Tenant) *corev1.PersistentVolumeClaim {
@@ -95,4 +96,15 @@ func TestExpiringClaimIsCopiedToAnotherNamespace_ItsHoldIsSomeoneElsesOwner(t *t
 	if logs := harness.Logs(t, cluster); containsAll(logs, `"level":"error"`, `"namespace":"`+elsewhere.Name+`"`) {
 		t.Error("the server tries to delete the copy")
 	}
+}
+
+func TestCloneIsMadeWhileTheWatchOfClaimsIsLate_LiveReadingSavesItsSource(t *testing.T) {
+	tn := holding(soleReplica(t), "7d")
+	claim := expiringClaim(tn)
+	deadline := tn.SetDeadline(claim, 15*time.Second)
+	awaitRecord(tn, claim.Name, fmt.Sprint(deadline.Unix()))
+	awaitWatches(tn)
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: claimWatch})
+	harness.Create(tn, fixture.Clone(claim.Name))
+	tn.Await(claim.Name, "outlived-run")
 }

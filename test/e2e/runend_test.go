@@ -142,3 +142,15 @@ func TestPatchesFailForAWhile_LastStateIsKeptUntilItIsWritten(t *testing.T) {
 	tn.Delete(second)
 	wantDeadline(tn, claim.Name, week)
 }
+
+func TestLastStateComesAfterTheCountdownHasBegun_ItStillAddsTime(t *testing.T) {
+	tn := holding(soleReplica(t), "0")
+	awaitWatches(tn)
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: workflowWatch})
+	wf, claim := tn.Run()
+	tn.Annotate(wf, fixture.KeepFor, "2w")
+	tn.Delete(wf)
+	wantDeadline(tn, claim.Name, day)
+	tn.Cluster.Faults.Set(sandbox.Fault{})
+	wantDeadline(tn, claim.Name, 2*week)
+}

@@ -235,7 +235,8 @@ func (c *claim) checkRecord(actual *corev1.PersistentVolumeClaim) error {
 	var record struct {
 		Runs []struct {
 			sighting
-			UID types.UID
+			UID      types.UID
+			Presumed bool
 		}
 	}
 	if err := json.Unmarshal([]byte(actual.Annotations[fixture.Record]), &record); err != nil {
@@ -243,7 +244,9 @@ func (c *claim) checkRecord(actual *corev1.PersistentVolumeClaim) error {
 	}
 	got, want := map[types.UID]sighting{}, map[types.UID]sighting{}
 	for _, run := range record.Runs {
-		got[run.UID] = run.sighting
+		if !run.Presumed {
+			got[run.UID] = run.sighting
+		}
 	}
 	terms := actual.Annotations[fixture.Hold]
 	complete := c.length != runTime || strings.Contains(terms, runTime.String())

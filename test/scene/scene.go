@@ -126,6 +126,7 @@ func (s *Scene) Reader() live.Reader {
 	return live.Reader{
 		Core: kube.CoreV1(), Workflows: workflows,
 		Claims:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
+		Clones:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
 		Pods:      s.source("pods", is[*corev1.Pod]),
 		Consumers: []live.Source{s.source("consumers", is[runtime.Object])},
 	}

@@ -45,6 +45,10 @@ func For(claim ownerref.Claim, namespace ownerref.Identity, step lifetime.Step) 
 	if len(step.Add) > 0 {
 		p.addOwners(step.Add)
 	}
+	hasRuns := len(step.Add) > 0 || len(claim.Tethers()) > 0
+	if hasRuns && claim.Reason == ownerref.Expiring {
+		p.endCountdown()
+	}
 	if step.Terms != nil {
 		p.annotations[ownerref.HoldAnnotation] = new(step.Terms.String())
 		if !claim.Held() {
@@ -83,11 +87,13 @@ func (p *Patch) addOwners(workflows []ownerref.Identity) {
 		uids = append(uids, string(wf.UID))
 	}
 	p.annotations[ownerref.CoOwnersAnnotation] = new(strings.Join(uids[max(0, len(uids)-facts.MaxCoOwners):], ","))
-	if p.claim.Reason == ownerref.Expiring {
-		p.setReason(ownerref.Tethered)
-		if p.claim.Postponed() {
-			delete(p.annotations, ownerref.ExpiresAnnotation)
-		}
+}
+
+// endCountdown leaves a date that was put off, so that it stands through the next countdown.
+func (p *Patch) endCountdown() {
+	p.setReason(ownerref.Tethered)
+	if p.claim.Postponed() {
+		delete(p.annotations, ownerref.ExpiresAnnotation)
 	}
 }
 

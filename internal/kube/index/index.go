@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
@@ -43,13 +42,6 @@ func (ix *Index) AddConsumerKind() *Table[ownerref.Consumer] {
 	table := &Table[ownerref.Consumer]{Read: readConsumer, keys: consumerKeys}
 	ix.consumers = append(ix.consumers, table)
 	return table
-}
-
-// AddIfClone is for those who keep the claims themselves, or need none. It stores only a claim that wants another.
-func (ix *Index) AddIfClone(pvc *corev1.PersistentVolumeClaim) {
-	if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
-		ix.Claims.Add(pvc)
-	}
 }
 
 // Alone is a claim and its namespace, with nothing else around it.

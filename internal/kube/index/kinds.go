@@ -30,7 +30,11 @@ func readClaim(object metav1.Object) (*lifetime.Claim, string) {
 	share(&claim.Namespace, (*string)(&claim.Reason))
 	for i, ref := range claim.Owners {
 		size += storedSize(ref)
-		share(&claim.Owners[i].APIVersion, &claim.Owners[i].Kind)
+		owner := &claim.Owners[i]
+		share(&owner.APIVersion, &owner.Kind)
+		if !ownerref.IsWorkflow(ref) {
+			share(&owner.Name, (*string)(&owner.UID))
+		}
 	}
 	if size <= maxOwnerBytes {
 		return &claim, claim.Excess

@@ -30,7 +30,9 @@ type Reader struct {
 	Workflows argo.Workflows
 	// These are streamed, as a page of them can take hundreds of megabytes.
 	Claims, Pods Source
-	Consumers    []Source
+	// Clones lists at least the claims that have a data source.
+	Clones    Source
+	Consumers []Source
 }
 
 // NewReader makes no request.
@@ -39,6 +41,7 @@ func NewReader(kube kubernetes.Interface, workflows *argo.Client) Reader {
 	return Reader{
 		Core: kube.CoreV1(), Batch: kube.BatchV1(), Workflows: workflows,
 		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"),
+		Clones:    clones(core),
 		Pods:      BuiltIn[corev1.Pod](core, "pods"),
 		Consumers: consumerSources(kube, workflows),
 	}

@@ -1,8 +1,10 @@
 package live
 
 import (
+	"bytes"
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -40,5 +42,19 @@ func BuiltIn[O any, P interface {
 func Argo(client argo.Workflows, resource string) Source {
 	return Source{Resource: resource, Watch: client.Watch, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
 		return client.List(ctx, namespace, func(wf *argo.Workflow) { visit(wf) })
+	}}
+}
+
+// clones decodes only the claims that may be clones, since a namespace can have tens of thousands of others.
+func clones(client rest.Interface) Source {
+	const resource = "persistentvolumeclaims"
+	return Source{Resource: resource, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
+		decode := stream.Into(func(pvc *corev1.PersistentVolumeClaim) { visit(pvc) })
+		return stream.List(ctx, client, resource, namespace, metav1.ListOptions{}, func(data []byte) error {
+			if !bytes.Contains(data, []byte(`"dataSource`)) {
+				return nil
+			}
+			return decode(data)
+		})
 	}}
 }

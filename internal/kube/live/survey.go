@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -26,8 +25,7 @@ func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, err
 	if err := list(ctx, l.Pods, namespace, ix.Pods.Add); err != nil {
 		return nil, err
 	}
-	err := list(ctx, l.Claims, namespace, func(object metav1.Object) { ix.AddIfClone(object.(*corev1.PersistentVolumeClaim)) })
-	if err != nil {
+	if err := list(ctx, l.Clones, namespace, ix.Claims.Add); err != nil {
 		return nil, err
 	}
 	settings, err := l.Namespace(ctx, namespace)

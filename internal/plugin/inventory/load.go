@@ -62,7 +62,9 @@ func Load(ctx context.Context, c client.Client, namespace string, names ...strin
 		}
 		around := inv.namespaces[pvc.Namespace]
 		around.patterns.addClaim(pvc.Name)
-		inv.index.AddIfClone(pvc)
+		if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
+			inv.index.Claims.Add(pvc)
+		}
 		if len(names) == 0 || wanted.Has(pvc.Name) {
 			around.wantsEvidence = around.wantsEvidence || len(pvc.OwnerReferences) == 0
 			inv.Items = append(inv.Items, newItem(pvc))

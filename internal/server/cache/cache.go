@@ -42,7 +42,7 @@ type Cache struct {
 	// hearingSince is when the answers last began after a silence.
 	hearingSince atomic.Pointer[time.Time]
 	listener     atomic.Pointer[func(ownerref.Usage)]
-	onDeletion   atomic.Pointer[func(last ownerref.Claim, gone bool)]
+	onDeletion   atomic.Pointer[func(last lifetime.Claim, gone bool)]
 }
 
 type runner interface {

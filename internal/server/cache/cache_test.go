@@ -136,7 +136,7 @@ func TestOnDeletion(t *testing.T) {
 			s.Record(row.reason)
 			c, _ := newCache(s)
 			got := ""
-			c.OnDeletion(func(_ ownerref.Claim, gone bool) { got += map[bool]string{false: "begins ", true: "ends "}[gone] })
+			c.OnDeletion(func(_ lifetime.Claim, gone bool) { got += map[bool]string{false: "begins ", true: "ends "}[gone] })
 			send(c.claims, watch.Added, s.Claim)
 			if row.events(c, s); got != row.want {
 				t.Errorf("reported %q", got)

@@ -23,7 +23,7 @@ func (c *Cache) OnChange(listener func(ownerref.Usage)) {
 }
 
 // OnDeletion reports each tethered or expiring claim as its deletion begins, and again when it is gone.
-func (c *Cache) OnDeletion(listener func(last ownerref.Claim, gone bool)) {
+func (c *Cache) OnDeletion(listener func(last lifetime.Claim, gone bool)) {
 	c.onDeletion.Store(&listener)
 }
 
@@ -86,10 +86,10 @@ func (c *Cache) noteDeletion(ch change[lifetime.Claim]) {
 		return
 	}
 	if begins {
-		(*listener)(last.Claim, false)
+		(*listener)(last, false)
 	}
 	if gone {
-		(*listener)(last.Claim, true)
+		(*listener)(last, true)
 	}
 }
 

@@ -43,7 +43,8 @@ func (c *Cache) forgetLater(namespace string, run types.UID) {
 
 // forgetIfWritten drops a last state, unless some claim's record still lacks it.
 func (c *Cache) forgetIfWritten(namespace string, run types.UID) bool {
-	lacksIt := func(claim *lifetime.Claim) bool { return slices.Contains(claim.OpenRuns(), run) }
+	last := c.index.LastStates.Get(namespace, string(run))
+	lacksIt := func(claim *lifetime.Claim) bool { return last != nil && claim.Lacks(last) }
 	if !c.trusts(c.claims) || slices.ContainsFunc(c.index.ClaimsOfRun(namespace, run), lacksIt) {
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
@@ -21,13 +22,13 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 		c.overdue.add(key, f.Claim.Expires)
 	}
 	if !step.Revisit.IsZero() {
-		c.urgent.AddAfter(key, time.Until(step.Revisit))
+		c.records.AddAfter(key, time.Until(step.Revisit))
 	}
 	if !step.Patches() {
 		return patched, nil
 	}
 	if step.Announce {
-		if err := c.announce(ctx, f.Claim); err != nil {
+		if err := c.announce(ctx, f); err != nil {
 			return patched, fmt.Errorf("announce the deadline: %w", err)
 		}
 	}
@@ -41,8 +42,10 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 	return patched, nil
 }
 
-// announce warns of a claim's deadline. The Event is named after it, so that two replicas make only one.
-func (c *Controller) announce(ctx context.Context, claim ownerref.Claim) error {
+// announce warns of a claim's deadline. The Event is named after that and the one before, so that
+// two replicas make only one Event, and a date that comes back is announced again.
+func (c *Controller) announce(ctx context.Context, f lifetime.Facts) error {
+	claim, before := f.Claim, ptr.Deref(f.Record, lifetime.Record{}).Announced
 	because := "Its run is gone"
 	if claim.ExpiredByHand() {
 		because = "It seems to be unused and someone ran kubectl tether expire"
@@ -50,7 +53,7 @@ func (c *Controller) announce(ctx context.Context, claim ownerref.Claim) error {
 	message := fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
 		because, claim.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name)
 	event := newEvent(claim, corev1.EventTypeWarning, "Expiring", message)
-	event.Name = fmt.Sprintf("%s-expiring-%s-%d", install.Name, claim.UID, claim.Expires.Unix())
+	event.Name = fmt.Sprintf("%s-expiring-%s-%d-%d", install.Name, claim.UID, before, claim.Expires.Unix())
 	_, err := c.events.send(ctx, event)
 	return err
 }

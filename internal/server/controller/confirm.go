@@ -17,7 +17,7 @@ import (
 // errWatchIsBehind means that a Workflow is gone and the cache has yet to show that. Its last state is still to come.
 var errWatchIsBehind = errors.New("the watch of Workflows is behind")
 
-// secondOpinion is how long a step that is Presumed waits. A late watch can catch up meanwhile, and another replica can act or vouch.
+// secondOpinion is how long a step that is Presumed waits. A late watch can catch up meanwhile, and another replica can act or renew the Lease.
 const secondOpinion = 5 * time.Second
 
 // confirmation reads live what a step rests on, and corrects the facts. Each of its checks reports whether they were right already.
@@ -58,7 +58,7 @@ func (t *turn) postpone(claim types.UID, step lifetime.Step) bool {
 			return true
 		}
 	}
-	if step.Rewrites && !t.mayRewrite {
+	if step.NeedsLiveRead && !t.mayRewrite {
 		t.records.Add(t.key)
 		return true
 	}
@@ -73,8 +73,8 @@ func (c *confirmation) check(ctx context.Context, step lifetime.Step) (stands bo
 		return c.checkOutliver(ctx, step.Change)
 	case len(step.Add) > 0:
 		return c.checkNewOwners(ctx, step.Add)
-	case step.Rewrites:
-		return c.checkRewrite(ctx, step.RestsOn)
+	case step.NeedsLiveRead:
+		return c.checkRewrite(ctx, step.RunsToRead)
 	default:
 		return true, nil
 	}
@@ -158,14 +158,14 @@ func (c *confirmation) checkTask(ctx context.Context, task ownerref.Consumer) (b
 // otherwise shorten a claim's time, and two replicas would undo each other's writes.
 func (c *confirmation) checkRewrite(ctx context.Context, runs []ownerref.Identity) (bool, error) {
 	f := c.facts
-	wasLive := true
+	factsUnchanged := true
 	if !c.readNamespace {
 		namespace, err := c.live.Namespace(ctx, f.Claim.Namespace)
 		if err != nil {
 			return false, err
 		}
 		f.Namespace = namespace
-		c.readNamespace, wasLive = true, false
+		c.readNamespace, factsUnchanged = true, false
 	}
 	for _, run := range runs {
 		cached := f.Workflows[run.UID]
@@ -179,12 +179,12 @@ func (c *confirmation) checkRewrite(ctx context.Context, runs []ownerref.Identit
 			return false, err
 		case wf != nil && !wf.Terminating:
 			f.Workflows[run.UID] = wf
-			wasLive = false
+			factsUnchanged = false
 		case cached != nil:
 			return false, errWatchIsBehind
 		}
 	}
-	return wasLive, nil
+	return factsUnchanged, nil
 }
 
 func (c *confirmation) readWorkflow(ctx context.Context, run ownerref.Identity) (*ownerref.Workflow, error) {

@@ -36,7 +36,7 @@ type Cache interface {
 	Claim(types.NamespacedName) *lifetime.Claim
 	Around(lifetime.Claim) lifetime.Facts
 	OnChange(func(ownerref.Usage))
-	OnDeletion(func(last ownerref.Claim, gone bool))
+	OnDeletion(func(last lifetime.Claim, gone bool))
 	Fresh() bool
 	UnbrokenSince(time.Time) bool
 }
@@ -80,7 +80,7 @@ type Controller struct {
 	duty    *duty
 
 	// Every change comes to urgent, which saves claims and so races the garbage collector.
-	// It leaves held claims' records to records, and deletions to overdue.
+	// It leaves held claims' records and timers to records, and deletions to overdue.
 	urgent, records claimQueue
 	overdue         *overdueClaims
 	surveys         *surveys
@@ -179,5 +179,8 @@ func (c *Controller) lifeOf(f lifetime.Facts) lifetime.Life {
 	f.Now = time.Now()
 	f.LastNotice = c.LastNotice
 	f.FreeSince = c.duty.freeSince()
+	if !f.FreeSince.IsZero() && c.overdue.retries.NumRequeues(keyOf(f.Claim)) >= mostTries {
+		f.FreeSince = f.Now
+	}
 	return lifetime.Of(f)
 }

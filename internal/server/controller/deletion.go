@@ -75,7 +75,8 @@ func (c *Controller) deleteIfUnwanted(ctx context.Context, key types.NamespacedN
 	}
 	claim := c.stillDue(key, reading)
 	if claim == nil {
-		c.urgent.Add(key)
+		// Not at once: a live read may have put it in line, and the caches be slow to agree.
+		c.urgent.AddAfter(key, time.Second)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

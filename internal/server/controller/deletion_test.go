@@ -112,13 +112,13 @@ func TestSurveyServesAgain(t *testing.T) {
 	}
 }
 
-func TestDeletionIsRefused_ItIsTriedEverLater(t *testing.T) {
+func TestDeletionIsRefused_ItIsTriedEverLaterAndThenGetsANewDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := newView(expiresInASecond, func(v *view) { v.refusal = forbidden })
 		c := newController(t, v, v)
 		stayOnDuty(c, 2*time.Second)
 		var waits []time.Duration
-		for range 9 {
+		for range mostTries {
 			takeTurn(t, c, nil)
 			refused := time.Now()
 			for c.urgent.Len() == 0 {
@@ -129,8 +129,15 @@ func TestDeletionIsRefused_ItIsTriedEverLater(t *testing.T) {
 			c.urgent.Done(key)
 			waits = append(waits, time.Since(refused)/time.Second)
 		}
-		if want := []time.Duration{5, 10, 20, 40, 80, 160, 320, 600, 600}; !slices.Equal(waits, want) {
+		if want := []time.Duration{5, 10, 20, 40, 80, 160, 320}; !slices.Equal(waits, want) {
 			t.Errorf("it waited %d seconds", waits)
+		}
+		v.refusal, v.requests = nil, nil
+		takeTurn(t, c, nil)
+		stayOnDuty(c, secondOpinion)
+		takeTurn(t, c, nil)
+		if slices.Contains(v.requests, deletes) || !slices.Contains(v.requests, "warn") {
+			t.Errorf("once it could be deleted, it got %v", v.requests)
 		}
 	})
 }

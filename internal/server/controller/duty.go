@@ -25,15 +25,15 @@ const (
 //
 // A replica is free while its caches are fresh. When a rollout replaces it in the middle of a wave, its
 // successor would take the claims still in line for missed. So a replica with claims in line renews a Lease
-// that says since when it has been free. One that sees a renewal during its own shift takes that time over.
+// that says since when it has been free. One that sees a renewal while it is free itself takes that time over.
 type duty struct {
 	fresh  func() bool
 	leases coordinationv1client.LeaseInterface
 
 	mu sync.Mutex
-	// shiftBegan is when this replica became free, and lastFree when it was last found to be.
-	shiftBegan, lastFree time.Time
-	// since is shiftBegan, or an earlier time that was taken over.
+	// ownSince is when this replica became free, and lastFree when it was last found to be.
+	ownSince, lastFree time.Time
+	// since is ownSince, or an earlier time that was taken over.
 	since time.Time
 }
 
@@ -46,23 +46,23 @@ func (d *duty) freeSince() time.Time {
 	defer d.mu.Unlock()
 	now := time.Now()
 	if now.Sub(d.lastFree) > longestGap {
-		d.shiftBegan, d.since = now, now
+		d.ownSince, d.since = now, now
 	}
 	d.lastFree = now
 	return d.since
 }
 
-// interrupt ends the shift, for a cause that the caches do not show.
+// interrupt starts the time afresh, for a cause that the caches do not show.
 func (d *duty) interrupt() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.lastFree = time.Time{}
 }
 
-func (d *duty) shiftIsNew() bool {
+func (d *duty) becameFreeLately() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return time.Since(d.shiftBegan) < 2*secondOpinion
+	return time.Since(d.ownSince) < 2*secondOpinion
 }
 
 // takeOver reads the Lease.
@@ -76,15 +76,15 @@ func (d *duty) takeOver(ctx context.Context) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	overlaps := lease.Spec.RenewTime.After(d.shiftBegan)
+	overlaps := lease.Spec.RenewTime.After(d.ownSince)
 	if overlaps && lease.Spec.AcquireTime.Time.Before(d.since) {
 		d.since = lease.Spec.AcquireTime.Time
 	}
 	return nil
 }
 
-// vouch renews the Lease. Server-side apply carries its name, so RBAC can allow just this one.
-func (d *duty) vouch(ctx context.Context) error {
+// renewLease uses server-side apply. That carries the name, so RBAC can allow just this one.
+func (d *duty) renewLease(ctx context.Context) error {
 	now, since := metav1.NowMicro(), d.freeSince()
 	if since.IsZero() {
 		return nil
@@ -97,14 +97,14 @@ func (d *duty) vouch(ctx context.Context) error {
 // shareDuty makes no request unless this replica is new or has claims in line.
 func (c *Controller) shareDuty(ctx context.Context) {
 	hasLine := c.overdue.hasLine()
-	if c.duty.freeSince().IsZero() || (!hasLine && !c.duty.shiftIsNew()) {
+	if c.duty.freeSince().IsZero() || (!hasLine && !c.duty.becameFreeLately()) {
 		return
 	}
 	attempt, cancel := context.WithTimeout(ctx, secondOpinion)
 	defer cancel()
 	err := c.duty.takeOver(attempt)
 	if err == nil && hasLine {
-		err = c.duty.vouch(attempt)
+		err = c.duty.renewLease(attempt)
 	}
 	if err != nil && ctx.Err() == nil {
 		c.Log.Warn("cannot use the Lease, so a rollout gives overdue claims a new deadline", zap.String("lease", install.DutyLease), zap.Error(err))

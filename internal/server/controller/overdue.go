@@ -10,12 +10,14 @@ import (
 )
 
 const (
-	// A replica deletes at most deletionRate claims a second, so that a person can stop a wave by pausing.
+	// A replica deletes deletionRate claims a second, so that a person can stop a wave by pausing.
 	deletionRate = 5
 	// batchSize claims of one namespace are deleted before the next namespace has its turn.
 	batchSize = 5
-	// A deletion that fails is tried again after firstBackoff, and then ever later.
+	// A deletion that fails is tried again after firstBackoff, and then twice as late each time.
 	firstBackoff, longestBackoff = 5 * time.Second, 10 * time.Minute
+	// After mostTries, which take about ten minutes, the deadline counts as missed.
+	mostTries = 7
 )
 
 // overdueClaims is the line of claims that wait for their last check.

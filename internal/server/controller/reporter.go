@@ -41,7 +41,7 @@ var causeSentences = map[cause]string{
 
 // deletion is a claim whose deletion has begun.
 type deletion struct {
-	claim ownerref.Claim
+	claim lifetime.Claim
 	began time.Time
 
 	// The cause is found once, as soon as the deletion begins. By its end the claim's runs may have gone too.
@@ -68,7 +68,7 @@ func newReports() *reports {
 	return &reports{waiting: workqueue.NewTyped[report](), terminating: map[types.UID]*deletion{}}
 }
 
-func (r *reports) add(last ownerref.Claim, gone bool) {
+func (r *reports) add(last lifetime.Claim, gone bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := r.terminating[last.UID]
@@ -105,7 +105,7 @@ func (c *Controller) reportNext(ctx context.Context) bool {
 
 // reportCollected runs on every replica, so each counts the claim. The Event's name lets only one record and log it.
 func (c *Controller) reportCollected(ctx context.Context, d *deletion) {
-	claim := d.claim
+	claim := d.claim.Claim
 	retained, volumeErr := c.isRetained(ctx, claim)
 	c.metrics.collected.WithLabelValues(string(d.cause)).Inc()
 
@@ -121,7 +121,7 @@ func (c *Controller) reportCollected(ctx context.Context, d *deletion) {
 
 // countBytes waits until the claim is gone, since its disk is billed until then, and may yet be made Retain.
 func (c *Controller) countBytes(ctx context.Context, d *deletion) {
-	retained, err := c.isRetained(ctx, d.claim)
+	retained, err := c.isRetained(ctx, d.claim.Claim)
 	// A claim that was never bound had no disk to pay for.
 	if d.claim.Volume != "" && !retained && err == nil {
 		c.metrics.collectedBytes.WithLabelValues(string(d.cause)).Add(float64(d.claim.Bytes))
@@ -140,7 +140,8 @@ func (c *Controller) causeOf(ctx context.Context, d *deletion) (cause, error) {
 	claim := d.claim
 	// The replica that deletes a claim may have a clock that is ahead of this one's.
 	const skew = time.Second
-	wasDue := claim.Reason == ownerref.Expiring && !claim.Expires.IsZero() && d.began.Add(skew).After(claim.Expires)
+	claim.Terminating = false
+	wasDue := lifetime.Forecast(claim.Alone(), d.began.Add(skew)).Next.Delete
 	switch {
 	case wasDue && claim.ExpiredByHand():
 		return expired, nil
@@ -150,7 +151,7 @@ func (c *Controller) causeOf(ctx context.Context, d *deletion) (cause, error) {
 		return byHand, nil
 	}
 	// The claim's deletion can reach us before its Workflow's does.
-	cached := c.Cache.Around(lifetime.Claim{Claim: claim}).Workflows
+	cached := c.Cache.Around(claim).Workflows
 	for _, run := range claim.Tethers() {
 		if cached[run.UID] == nil {
 			continue

@@ -94,7 +94,7 @@ func (c asCache) Around(claim lifetime.Claim) lifetime.Facts {
 
 func (asCache) OnChange(func(ownerref.Usage)) {}
 
-func (asCache) OnDeletion(func(ownerref.Claim, bool)) {}
+func (asCache) OnDeletion(func(lifetime.Claim, bool)) {}
 
 func (c asCache) Fresh() bool { return !c.stale }
 
