@@ -17,13 +17,14 @@ mutant() {
 	fi
 	printf '{"Replace":{"%s":"%s"}}' "$PWD/$2" "$work/mutant.go" >"$work/overlay.json"
 	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
-	if TETHER_BIN=$work SANDBOX_PATIENCE=20s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 ||
+	if TETHER_BIN=$work SANDBOX_PATIENCE=30s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 ||
 		! grep -q 'differs from the oracle' "$work/log"; then
 		cat "$work/log"
 		echo "FAIL: the model test did not catch '$1'" >&2
 		exit 1
 	fi
 	echo "caught: $1"
+	grep -m1 'differs from the oracle' "$work/log" | cut -c1-240
 }
 
 review=pkg/ownerref/review.go
