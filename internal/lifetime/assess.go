@@ -74,8 +74,6 @@ func (f Facts) deadlineIsAhead() bool { return f.Now.Before(f.Claim.Expires) }
 
 func termsOf(claim ownerref.Claim) ownerref.Terms { return ptr.Deref(claim.Terms, ownerref.Terms{}) }
 
-func (h heldClaim) isAnnounced() bool {
-	return !h.record.Missed && h.record.Announced == h.Claim.Expires.Unix()
-}
+func (h heldClaim) isAnnounced() bool { return h.record.Announced == h.Claim.Expires.Unix() }
 
 func (h heldClaim) settingsMoveTheDeadline() bool { return !h.bySettings.Expires.IsZero() }

@@ -200,6 +200,8 @@ func (h heldClaim) deadlineCameAsAnnounced() Blocker {
 		return UnreadableDate
 	case h.settingsMoveTheDeadline():
 		return Unannounced
+	case h.record.Void && h.isAnnounced():
+		return MissedDeadline
 	case h.deadlineIsAhead() && !h.isAnnounced():
 		return Unannounced
 	case h.deadlineIsAhead():
@@ -255,9 +257,9 @@ func (h heldClaim) deadline(blocker Blocker) time.Time {
 	switch {
 	case blocker == RunExists && !h.RunsGoBy.IsZero():
 		return later(h.RunsGoBy.Add(h.length), h.Claim.Expires)
-	case blocker == Unannounced && h.settingsMoveTheDeadline():
+	case blocker == Unannounced && h.bySettings.Expires.After(h.Now):
 		return h.bySettings.Expires
-	case blocker == Unannounced, blocker == CountingDown, blocker == "":
+	case blocker == Unannounced && h.deadlineIsAhead(), blocker == CountingDown, blocker == "":
 		return h.Claim.Expires
 	default:
 		return time.Time{}

@@ -188,6 +188,8 @@ func TestOf(t *testing.T) {
 		"and has been reported":           {[]change{due, keepFor("a month", ""), settles}, "mistyped"},
 		"and is corrected":                {[]change{keepFor("1 h", ""), settles, keepFor("1h", ""), ends(Deleted)}, "not-started, set 1h"},
 		"and is removed":                  {[]change{keepFor("a month", ""), settles, keepFor("", ""), ends(Deleted)}, "not-started, set 168h"},
+		"and is removed just in time":     {[]change{expiresIn(time.Hour), keepFor("a month", ""), settles, keepFor("7d", "")}, "missed-deadline, set 24h"},
+		"and is removed early":            {[]change{expiresIn(3 * day), keepFor("a month", ""), settles, keepFor("7d", "")}, "missed-deadline, set 72h"},
 		"and is removed too late":         {[]change{due, keepFor("a month", ""), settles, keepFor("7d", "")}, "missed-deadline, set 24h"},
 		"on a step that is gone":          {[]change{stepSays("soon"), settles, func(f *Facts) { f.Pods = nil }, ends(Deleted), settles}, "mistyped"},
 		"on a step that is mended":        {[]change{stepSays("2w"), settles, stepSays("soon"), settles, stepSays(""), ends(Deleted)}, "not-started, set 336h"},

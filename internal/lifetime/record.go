@@ -24,8 +24,10 @@ type Record struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// Announced is the deadline that an Event has warned of, in Unix time.
 	Announced int64 `json:"announced,omitempty"`
-	// Missed is set if the deadline passed while something blocked the deletion.
-	Missed bool `json:"missed,omitempty"`
+	// Warnings counts the deadlines that have been announced.
+	Warnings int `json:"warnings,omitempty"`
+	// Void is set if the deadline no longer counts: it passed while something blocked the deletion, or a mistake suspended it.
+	Void bool `json:"void,omitempty"`
 	// Mistake is set while a length of time is mistyped.
 	Mistake Mistake `json:"mistyped,omitzero"`
 }

@@ -65,16 +65,17 @@ func (h heldClaim) start() Step {
 	return h.setDeadline(*h.bySettings.Terms, deadline)
 }
 
-// giveLastNotice replaces a deadline that has passed, but not as announced.
+// giveLastNotice replaces a deadline that does not count. It never brings one forward.
 func (h heldClaim) giveLastNotice() Step {
 	countdown := max(h.length, time.Duration(h.terms.Seconds)*time.Second)
 	// The warning itself has failed. Each try waits as long as all before it, or a short countdown would be patched without end.
-	if h.Record != nil && h.record.Announced == 0 && !h.record.Missed {
+	if h.Record != nil && h.record.Announced == 0 && !h.record.Void {
 		countdown = max(countdown, h.Now.Sub(time.Unix(h.terms.Since, 0)))
 	}
-	step := h.setDeadline(h.terms, h.fromNow(min(h.LastNotice, countdown)))
+	notice := min(h.LastNotice, countdown)
+	step := h.setDeadline(h.terms, later(h.Claim.Expires, h.fromNow(notice)))
 	// If it was announced, another replica may have been there when it came.
-	step.Presumed = step.Presumed || h.isAnnounced()
+	step.Presumed = step.Presumed || (h.isAnnounced() && !h.record.Void)
 	return step
 }
 
@@ -86,23 +87,25 @@ func (h heldClaim) fromNow(length time.Duration) time.Time {
 
 func (h heldClaim) setDeadline(terms ownerref.Terms, deadline time.Time) Step {
 	h.terms = terms
-	h.record.Announced, h.record.Missed = 0, false
+	h.record.Announced, h.record.Void = 0, false
 	step := h.rewrite()
 	step.Expires = deadline
 	return step
 }
 
 func (h heldClaim) announce() Step {
-	h.record.Announced, h.record.Missed = h.Claim.Expires.Unix(), false
+	h.record.Announced, h.record.Void = h.Claim.Expires.Unix(), false
+	h.record.Warnings++
 	step := h.rewrite()
 	step.Announce = true
 	return step
 }
 
-// wait keeps the record up to date, and notes if the deadline passes meanwhile.
+// wait keeps the record up to date, and notes if the deadline stops counting meanwhile.
 func (h heldClaim) wait() Step {
-	if h.isCounting() && !h.deadlineIsAhead() {
-		h.record.Missed = true
+	suspended := h.record.Mistake.Problem != ""
+	if h.isCounting() && (suspended || !h.deadlineIsAhead()) {
+		h.record.Void = true
 	}
 	if h.Record == nil || !h.record.sameAs(*h.Record) || h.terms != termsOf(h.Claim) {
 		return h.rewrite()

@@ -134,20 +134,23 @@ func (k *keeper) keepForAWhile(ctx context.Context, c client.Client, claim lifet
 	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
 		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
 	}
-	var namespace ownerref.Identity
-	if !claim.Held() {
-		found, err := c.Namespaces(ctx, claim.Namespace)
-		if err != nil {
-			return "", err
-		}
-		namespace = facts.Namespace(found[0]).Identity
+	// Only a new hold cannot do without the namespace.
+	var namespace ownerref.Namespace
+	found, err := c.Namespaces(ctx, claim.Namespace)
+	if err == nil {
+		namespace = facts.Namespace(found[0])
+	} else if !claim.Held() {
+		return "", err
 	}
 	now := time.Now()
-	held, err := k.apply(ctx, c, claimpatch.KeepFor(claim, namespace, k.period.text, now))
+	held, err := k.apply(ctx, c, claimpatch.KeepFor(claim, namespace.Identity, k.period.text, now))
 	if err != nil {
 		return "", err
 	}
-	return k.describe(lifetime.Forecast(claim.Alone(), now), lifetime.Forecast(held.Alone(), now), now), nil
+	// The record stands in for the runs, so keep needs no right to Workflows.
+	before, after := claim.Alone(), held.Alone()
+	before.Namespace, after.Namespace = namespace, namespace
+	return k.describe(lifetime.Forecast(before, now), lifetime.Forecast(after, now), now), nil
 }
 
 // describe says what --for has done, and points out if the claim now goes sooner.

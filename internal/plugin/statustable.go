@@ -56,7 +56,7 @@ func deleted(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		return "due"
 	}
 	switch life.Blocker {
-	case lifetime.RunExists, lifetime.NotStarted:
+	case lifetime.RunExists:
 		if it.Claim.Held() {
 			return "run + " + duration.HumanDuration(life.Length)
 		}

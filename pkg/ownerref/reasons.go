@@ -160,7 +160,7 @@ var reasons = []Description{{
 	Sentence: "Someone removed its run from its owners while that run still existed, or deleted the run with --cascade=orphan.",
 }, {
 	Reason: Copied, Stage: AtRelease, adoption: ifNamed,
-	Sentence: "Its hold and its countdown were copied from another claim, so they do not count.",
+	Sentence: "Its countdown was copied from another claim, and is not its own.",
 }, {
 	Reason: Expiring, Stage: AtCountdown, adoption: ifNamed,
 	Sentence: "Its run has been deleted, and pvc-tether/keep-for lets it stay for a time after that.",

@@ -12,13 +12,19 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
-// It has a cluster of its own, so that the counts are exact.
-func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t *testing.T) {
+// countingTenant has disks, and a cluster of its own, so that the counts are exact.
+func countingTenant(t *testing.T) *harness.Tenant {
+	t.Helper()
 	t.Parallel()
 	c := harness.Start(t, sandbox.Options{})
 	harness.Must(t, c.Install(t.Context()))
 	harness.AwaitMetric(t, c, "pvc_tether_leader", 2)
-	tn := harness.NewTenant(t, c, "enforce")
+	return harness.NewTenant(t, c, "enforce")
+}
+
+func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t *testing.T) {
+	tn := countingTenant(t)
+	c := tn.Cluster
 	wf := harness.Create(tn, fixture.Workflow("run-"))
 	claims := map[string]*corev1.PersistentVolumeClaim{}
 	for name, class := range map[string]string{"plain": "standard", "retained": "retained", "unbound": "absent", "held": "standard", "early": "standard", "a-keep": "standard"} {
@@ -59,11 +65,8 @@ func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t
 }
 
 func TestFinishedPodHoldsADeletedClaim_ItsBytesCountOnlyOnceItHasGone(t *testing.T) {
-	t.Parallel()
-	c := harness.Start(t, sandbox.Options{})
-	harness.Must(t, c.Install(t.Context()))
-	harness.AwaitMetric(t, c, "pvc_tether_leader", 2)
-	tn := harness.NewTenant(t, c, "enforce")
+	tn := countingTenant(t)
+	c := tn.Cluster
 	wf := harness.Create(tn, fixture.Workflow("run-"))
 	claim := tn.Provision(wf, "data", "standard")
 	holder := harness.Create(tn, fixture.Pod(claim.Name))

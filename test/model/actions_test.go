@@ -24,7 +24,8 @@ func (r *run) act() {
 		r.startWorkflow, r.startWorkflow, r.createClaim, r.createClaim, r.createClaim, r.createClaim,
 		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
 		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
-		r.switchKeepFor, r.giveRunMoreTime, r.passDeadline, r.passDeadline, r.copyClaim, r.serveAtTheLastMoment,
+		r.switchKeepFor, r.giveRunMoreTime, r.passDeadline, r.passDeadline, r.copyClaim,
+		r.endAHeldClaimsRun, r.endAHeldClaimsRun, r.serveAtTheLastMoment,
 	}
 	for done := false; !done; {
 		done = actions[r.rand.IntN(len(actions))]()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -16,6 +17,16 @@ import (
 // These are the actions that bear on a countdown.
 
 func isCounting(c *claim) bool { return c.counting && isWatched(c) && !c.overdue && !c.raced }
+
+// endAHeldClaimsRun leads to a countdown, which few histories would reach by chance.
+func (r *run) endAHeldClaimsRun() bool {
+	c := pick(r, r.claims, func(c *claim) bool { return c.held && len(c.owners) == 1 })
+	if c == nil {
+		return false
+	}
+	r.remove(c.owners[0], metav1.DeletePropagationBackground)
+	return true
+}
 
 func (r *run) giveRunMoreTime() bool {
 	w := pick(r, r.workflows, func(w *workflow) bool { return !w.keepFailedFor })

@@ -138,6 +138,14 @@ func (r *run) phase(server condition) {
 	r.note("the server: %s", server)
 	r.server = server
 	r.settle()
+	// These need a claim that is counting down, and a fault that they alone feel.
+	switch server {
+	case lateServices:
+		r.serveAtTheLastMoment()
+	case unreadableKind:
+		r.passDeadline()
+	}
+	r.settle()
 	mostActions := 12
 	if server == paused {
 		mostActions = 6

@@ -88,7 +88,7 @@ func (d *checker) checkInstall(ctx context.Context) error {
 	d.account = "system:serviceaccount:" + d.home + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
 	switch {
 	case *deployment.Spec.Replicas == 0:
-		d.fail(resume(deployment), "paused: new claims get no owner, and none is released")
+		d.fail(resume(deployment), "paused: new claims get no owner, and those without a hold still go with their Workflows")
 	case deployment.Status.ReadyReplicas == 0:
 		d.fail("kubectl describe pods -n "+d.home, "none of %d replicas is ready", *deployment.Spec.Replicas)
 	case deployment.Status.ReadyReplicas < *deployment.Spec.Replicas:

@@ -44,9 +44,12 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 	case lifetime.OtherOwner:
 		return "Not while " + ownerName(it.Claim.OtherOwners()[0]) + " owns it. If its deadline passes meanwhile, " + newDeadline
 	case lifetime.Wanted:
-		return "Not while it is wanted" + by(life.Cause) + "."
+		if life.Cause == "" {
+			return "Never, once pvc-tether has released it."
+		}
+		return "Not while it is wanted by " + life.Cause + "."
 	case lifetime.Mistyped:
-		return "It is held with no deadline, because " + life.Cause + ". Mend or remove that, or use kubectl tether keep --for."
+		return "It is held with no deadline, until this is mended or removed: " + life.Cause
 	case lifetime.NoLength:
 		return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
 	case lifetime.UnreadableDate:
@@ -55,8 +58,9 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		return afterItsRuns(it, life, now)
 	case lifetime.NotStarted:
 		return duration.HumanDuration(life.Length) + " after pvc-tether starts its countdown, or later if it did not see the run end. If that has not happened in a moment, pvc-tether is not running."
-	case lifetime.MissedDeadline:
-		return "Its date has passed without a warning, or while it could not be deleted, so " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
+	}
+	if life.Deadline.IsZero() {
+		return "Its date does not count, as it was not announced or the claim could not be deleted then. So " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
 	}
 	if !life.Deadline.After(now) {
 		return "Its time is up, so pvc-tether deletes it as soon as it can. If pvc-tether was not running when the time ran out, " + newDeadline
@@ -66,13 +70,6 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		text += " pvc-tether has yet to warn of this date, and deletes nothing without a warning."
 	}
 	return text
-}
-
-func by(user string) string {
-	if user == "" {
-		return ""
-	}
-	return " by " + user
 }
 
 // withItsRuns is for a claim without a hold.

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
@@ -28,7 +27,7 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 		return patched, nil
 	}
 	if step.Announce {
-		if err := c.announce(ctx, f); err != nil {
+		if err := c.announce(ctx, f.Claim, step.Record.Warnings); err != nil {
 			return patched, fmt.Errorf("announce the deadline: %w", err)
 		}
 	}
@@ -42,10 +41,9 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 	return patched, nil
 }
 
-// announce warns of a claim's deadline. The Event is named after that and the one before, so that
-// two replicas make only one Event, and a date that comes back is announced again.
-func (c *Controller) announce(ctx context.Context, f lifetime.Facts) error {
-	claim, before := f.Claim, ptr.Deref(f.Record, lifetime.Record{}).Announced
+// announce warns of a claim's deadline. The Event is named after the date and the warning's number, so
+// that two replicas make only one Event, and a date that comes back is announced again.
+func (c *Controller) announce(ctx context.Context, claim ownerref.Claim, number int) error {
 	because := "Its run is gone"
 	if claim.ExpiredByHand() {
 		because = "It seems to be unused and someone ran kubectl tether expire"
@@ -53,7 +51,7 @@ func (c *Controller) announce(ctx context.Context, f lifetime.Facts) error {
 	message := fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
 		because, claim.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name)
 	event := newEvent(claim, corev1.EventTypeWarning, "Expiring", message)
-	event.Name = fmt.Sprintf("%s-expiring-%s-%d-%d", install.Name, claim.UID, before, claim.Expires.Unix())
+	event.Name = fmt.Sprintf("%s-expiring-%s-%d-%d", install.Name, claim.UID, number, claim.Expires.Unix())
 	_, err := c.events.send(ctx, event)
 	return err
 }
@@ -76,7 +74,7 @@ func (c *Controller) tell(claim ownerref.Claim, step lifetime.Step) {
 		log.Info("counting down", zap.Time("expires", claim.Expires))
 	case step.Mistake != "":
 		log.Warn("held", zap.String("mistake", step.Mistake))
-		c.events.sendLater(newEvent(claim, corev1.EventTypeWarning, "Held", "The claim is held with no deadline until this is mended: "+step.Mistake))
+		c.events.sendLater(newEvent(claim, corev1.EventTypeWarning, "Held", "The claim stays, with no deadline, until this is mended: "+step.Mistake))
 	case step.Terms != nil && !claim.Held():
 		log.Info("held")
 		message := "The claim will now outlive its Workflow by the time that " + ownerref.KeepForAnnotation + " or " + ownerref.KeepFailedForAnnotation + " sets"

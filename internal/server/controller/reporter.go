@@ -33,7 +33,7 @@ const (
 
 var causeSentences = map[cause]string{
 	runDeleted: "Kubernetes deleted it with its run's Workflow, which a time limit, a schedule or a person had deleted.",
-	keptFor:    "Its run had been deleted, and its time under " + ownerref.KeepForAnnotation + " had run out.",
+	keptFor:    "Its run had been deleted, and its deadline had passed. " + ownerref.KeepForAnnotation + ", " + ownerref.KeepFailedForAnnotation + " or a person had set that.",
 	expired:    "The deadline that kubectl tether expire gave it had passed.",
 	byHand:     "It was not due yet: a person or a program deleted it, or its namespace.",
 	unknown:    "It was deleted, and pvc-tether could not read whether its run had been.",
@@ -73,7 +73,7 @@ func (r *reports) add(last lifetime.Claim, gone bool) {
 	defer r.mu.Unlock()
 	d := r.terminating[last.UID]
 	if d == nil {
-		d = &deletion{claim: last, began: time.Now()}
+		d = &deletion{claim: last, began: time.Now(), cause: unknown}
 	}
 	if gone {
 		delete(r.terminating, last.UID)
@@ -91,6 +91,7 @@ func (c *Controller) reportNext(ctx context.Context) bool {
 	defer c.reports.waiting.Done(r)
 	r.findCause.Do(func() {
 		r.causeErr = withRetries(ctx, func(ctx context.Context) (err error) {
+			defer recoverInto(&err)
 			r.cause, err = c.causeOf(ctx, r.deletion)
 			return err
 		})
