@@ -49,7 +49,7 @@ func (r *run) passDeadline() bool {
 	if c == nil {
 		return false
 	}
-	in := []time.Duration{-day, 2 * time.Second, 2 * time.Second}[r.rand.IntN(3)]
+	in := []time.Duration{-time.Second, 2 * time.Second}[r.rand.IntN(2)]
 	r.note("the deadline of %s is set to %s from now", c.object.Name, in)
 	if in > 0 && r.mayDelete() {
 		r.hasten(c)

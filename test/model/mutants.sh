@@ -1,6 +1,6 @@
 #!/bin/sh
 # Breaks one rule at a time in a copy of the server, and fails unless the model test notices.
-# Run it as "make test-mutants".
+# Run it as "make test-mutants". MUTANTS picks some, by a regular expression for their names.
 set -eu
 
 work=$(mktemp -d)
@@ -10,6 +10,7 @@ go test -c -o "$work/model.test" ./test/model
 
 # mutant NAME FILE SED-SCRIPT
 mutant() {
+	echo "$1" | grep -Eq "${MUTANTS:-.}" || return 0
 	sed "$3" "$2" >"$work/mutant.go"
 	if cmp -s "$2" "$work/mutant.go"; then
 		echo "FAIL: the mutant '$1' no longer applies to $2" >&2
