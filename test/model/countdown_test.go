@@ -43,13 +43,19 @@ func (r *run) giveRunMoreTime() bool {
 	return true
 }
 
+// aMoment is long enough for a date to be announced.
+const aMoment = 3 * time.Second
+
 // passDeadline moves a deadline into the past, or to a moment from now and waits for it.
 func (r *run) passDeadline() bool {
+	return r.moveDeadline([]time.Duration{-time.Second, aMoment}[r.rand.IntN(2)])
+}
+
+func (r *run) moveDeadline(in time.Duration) bool {
 	c := pick(r, r.claims, isCounting)
 	if c == nil {
 		return false
 	}
-	in := []time.Duration{-time.Second, 2 * time.Second}[r.rand.IntN(2)]
 	r.note("the deadline of %s is set to %s from now", c.object.Name, in)
 	if in > 0 && r.mayDelete() {
 		r.hasten(c)

@@ -138,14 +138,6 @@ func (r *run) phase(server condition) {
 	r.note("the server: %s", server)
 	r.server = server
 	r.settle()
-	// These need a claim that is counting down, and a fault that they alone feel.
-	switch server {
-	case lateServices:
-		r.serveAtTheLastMoment()
-	case unreadableKind:
-		r.passDeadline()
-	}
-	r.settle()
 	mostActions := 12
 	if server == paused {
 		mostActions = 6
@@ -154,6 +146,14 @@ func (r *run) phase(server condition) {
 		r.act()
 		r.settle()
 	}
+	// Chance seldom brings a countdown and the fault that bears on it together, so a phase ends with that.
+	switch server {
+	case lateServices:
+		r.serveAtTheLastMoment()
+	case unreadableKind:
+		r.moveDeadline(aMoment)
+	}
+	r.settle()
 }
 
 // finish removes every pod and Workflow. What is tethered or held must then be gone for good, and the rest still there.

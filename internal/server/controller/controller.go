@@ -121,7 +121,8 @@ func (c *Controller) Run(ctx context.Context) {
 	start := func(workers int, next func(context.Context) bool) {
 		for range workers {
 			running.Go(func() {
-				for ctx.Err() == nil && next(ctx) {
+				for more := true; more && ctx.Err() == nil; {
+					more = next(ctx)
 				}
 			})
 		}
