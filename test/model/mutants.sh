@@ -38,7 +38,7 @@ mutant 'a copied countdown counts' internal/lifetime/record.go 's/return f.Recor
 mutant 'the caches are trusted without a live reading' internal/server/controller/deletion.go 's/; !c.lifeOf(surveyed).Next.Delete {/; false {/'
 mutant 'an unannounced deadline counts' $lifetime 's/case !h.isAnnounced(), h.Claim/case h.Claim/'
 mutant 'a deadline counts although the server was not free' $lifetime 's/, h.Claim.Expires.Before(h.FreeSince):/:/'
-mutant 'the deadline is not waited for' $lifetime 's/case h.isEarly():/case false:/'
+mutant 'the deadline is not waited for' $lifetime 's/case h.deadlineIsAhead():/case false:/'
 mutant 'an unseen run counts as succeeded' internal/lifetime/runs.go 's/Failed: !run.Succeeded/Failed: false/'
 mutant 'an unseen end gets no last notice' internal/lifetime/step.go 's/if h.record.Unseen {/if false {/'
 
