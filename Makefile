@@ -53,10 +53,10 @@ BENCH ?= .
 FUZZTIME ?= 30s
 
 .PHONY: test-model test-mutants
-test-model: tools build ## Run the model test for RUNS seeds from SEED (about 10 minutes)
+test-model: tools build ## Run the model test for RUNS seeds from SEED (about half an hour)
 	$(GO_TEST) -v ./test/model -seed=$(SEED) -runs=$(RUNS) | awk '/^(=== |.*--- PASS: .*seed)/ { next } { print } /^ok/ { ok = 1 } END { exit !ok }'
 
-test-mutants: tools build ## Break each lifetime rule in turn, and see the model test fail (about 10 minutes)
+test-mutants: tools build ## Break each lifetime rule in turn, and see the model test fail (up to 3 minutes each)
 	test/model/mutants.sh
 
 .PHONY: soak soak-short
