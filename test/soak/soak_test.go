@@ -147,7 +147,10 @@ func checkCollection(t *testing.T, tr *traffic) {
 				want[r.key.Name] = true
 			}
 		}
-		harness.Must(t, cluster.Client.DeleteAllOf(t.Context(), fixture.Workflow(""), client.InNamespace(tn.Name)))
+		// The API server cuts a request off after a minute, which a large collection can take.
+		harness.Eventually(t, func() error {
+			return cluster.Client.DeleteAllOf(t.Context(), fixture.Workflow(""), client.InNamespace(tn.Name))
+		})
 		compare := func() error {
 			got := map[string]bool{}
 			for _, claim := range tn.Claims() {
