@@ -8,23 +8,31 @@ trap 'rm -rf "$work"' EXIT
 cp "$TETHER_BIN/kubectl-tether" "$work"
 go test -c -o "$work/model.test" ./test/model
 
-# mutant NAME FILE SED-SCRIPT
+# mutant NAME FILE SED-SCRIPT [FILE SED-SCRIPT]...
 mutant() {
-	echo "$1" | grep -Eq "${MUTANTS:-.}" || return 0
-	sed "$3" "$2" >"$work/mutant.go"
-	if cmp -s "$2" "$work/mutant.go"; then
-		echo "FAIL: the mutant '$1' no longer applies to $2" >&2
-		exit 1
-	fi
-	printf '{"Replace":{"%s":"%s"}}' "$PWD/$2" "$work/mutant.go" >"$work/overlay.json"
+	name=$1
+	shift
+	echo "$name" | grep -Eq "${MUTANTS:-.}" || return 0
+	replacements=
+	while [ $# -gt 0 ]; do
+		copy=$work/mutant-$#.go
+		sed "$2" "$1" >"$copy"
+		if cmp -s "$1" "$copy"; then
+			echo "FAIL: the mutant '$name' no longer applies to $1" >&2
+			exit 1
+		fi
+		replacements="$replacements${replacements:+,}\"$PWD/$1\":\"$copy\""
+		shift 2
+	done
+	printf '{"Replace":{%s}}' "$replacements" >"$work/overlay.json"
 	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
 	if TETHER_BIN=$work SANDBOX_PATIENCE=30s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 ||
 		! grep -q 'differs from the oracle' "$work/log"; then
 		cat "$work/log"
-		echo "FAIL: the model test did not catch '$1'" >&2
+		echo "FAIL: the model test did not catch '$name'" >&2
 		exit 1
 	fi
-	echo "caught: $1"
+	echo "caught: $name"
 	grep -m1 'differs from the oracle' "$work/log" | cut -c1-240
 }
 
@@ -38,7 +46,10 @@ mutant 'a copied countdown counts' internal/lifetime/record.go 's/return f.Recor
 mutant 'the caches are trusted without a live reading' internal/server/controller/deletion.go 's/; !c.lifeOf(surveyed).Next.Delete {/; false {/'
 mutant 'an unannounced deadline counts' $lifetime 's/case !h.isAnnounced(), h.Claim/case h.Claim/'
 mutant 'a deadline counts although the server was not free' $lifetime 's/, h.Claim.Expires.Before(h.FreeSince):/:/'
-mutant 'the deadline is not waited for' $lifetime 's/case h.deadlineIsAhead():/case false:/'
+# The controller checks the date twice more, against the start of its live reading.
+mutant 'the deadline is not waited for' $lifetime 's/case h.deadlineIsAhead():/case false:/' \
+	internal/server/controller/apply.go 's/overdue.add(key, f.Claim.Expires)/overdue.add(key, time.Time{})/' \
+	internal/server/controller/deletion.go 's/!claim.Expires.After(reading.began) && //'
 mutant 'an unseen run counts as succeeded' internal/lifetime/runs.go 's/Failed: !run.Succeeded/Failed: false/'
 mutant 'an unseen end gets no last notice' internal/lifetime/step.go 's/if h.record.Unseen {/if false {/'
 
