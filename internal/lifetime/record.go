@@ -11,8 +11,13 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// RecordAnnotation holds the Record of a held claim. Under "pvc-tether/", an earlier server would take it for a typo.
-const RecordAnnotation = "record.pvc-tether/lifetime"
+// These have a prefix of their own. Under "pvc-tether/", an earlier server would take them for typos.
+const (
+	// RecordAnnotation holds the Record of a held claim.
+	RecordAnnotation = "record.pvc-tether/lifetime"
+	// CoOwnerNamesAnnotation lists the names of the latest runs that were added as owners.
+	CoOwnerNamesAnnotation = "record.pvc-tether/co-owner-names"
+)
 
 // Record is what has been seen and announced of a held claim. The lengths of time are in its ownerref.Terms.
 type Record struct {

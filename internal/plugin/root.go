@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -90,13 +89,9 @@ func (a *app) connect() (client.Client, error) {
 		other.Impersonate = rest.ImpersonationConfig{UserName: user}
 		return kubernetes.NewForConfig(other)
 	}
-	workflows, err := argo.NewClient(config)
-	if err != nil {
-		return c, err
-	}
-	reader := live.NewReader(c.Kube, workflows)
-	c.Workflows, c.Pods, c.Consumers = workflows, reader.Pods, reader.Consumers
-	return c, nil
+	reader, err := live.NewReader(config, c.Kube)
+	c.Workflows, c.Pods, c.Consumers = reader.Workflows, reader.Pods, reader.Consumers
+	return c, err
 }
 
 // open connects, and resolves the namespace as kubectl does. It is empty for all namespaces.

@@ -15,7 +15,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/server/cache"
@@ -70,12 +69,8 @@ func (s *server) connect() error {
 	if s.client, err = kubernetes.NewForConfig(config); err != nil {
 		return fmt.Errorf("make a client: %w", err)
 	}
-	workflows, err := argo.NewClient(config)
-	if err != nil {
-		return err
-	}
-	s.live = live.NewReader(s.client, workflows)
-	return nil
+	s.live, err = live.NewReader(config, s.client)
+	return err
 }
 
 func (s *server) chooseCertificates() (err error) {

@@ -58,7 +58,7 @@ func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
 		}
 	}
-	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation, lifetime.RecordAnnotation} {
+	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation, lifetime.RecordAnnotation, lifetime.CoOwnerNamesAnnotation} {
 		if _, present := current[key]; present && wanted[key] == "" {
 			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
 		}

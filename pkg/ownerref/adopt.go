@@ -23,7 +23,8 @@ func Adopt(u Usage, step Pod) Adoption {
 		return Adoption{Reason: u.Claim.Reason}
 	}
 	// Judge it as a new claim. What was recorded earlier, such as former owners, must not count.
-	u.Claim.Reason, u.Claim.Creator, u.Claim.CoOwners, u.Claim.Terms = Untouched, Identity{}, nil, nil
+	u.Claim.Reason, u.Claim.Creator, u.Claim.Terms = Untouched, Identity{}, nil
+	u.Claim.CoOwners, u.Claim.CoOwnerNames = nil, nil
 	d := Decide(Creation{Namespace: u.Namespace, Claim: u.Claim, Caller: PodToken, Pod: &step, Workflow: u.Workflows[step.Workflow.UID]})
 	if d.Reason != Tethered && d.Reason != Audit {
 		return Adoption{Reason: d.Reason}

@@ -16,9 +16,9 @@ type Consumer struct {
 	Kind string
 	// Claims are as LookupKeys gives them: names or, ending in a dash, what the claims of a StatefulSet have before their ordinal.
 	Claims []string
-	// Task is set for an unfinished Job or an unbound clone, which wants a claim only until it is done. Any other is a service.
+	// Task is set if it wants a claim only for a while, as an unfinished job or an unbound clone does. Any other is a service.
 	Task bool
-	// Runs are the Workflows that made or own a clone.
+	// Runs are the Workflows that it goes with: those that own it, or made a clone.
 	Runs []types.UID
 	// Excess is as for a Claim.
 	Excess string
@@ -57,7 +57,7 @@ func (u Usage) service() Change {
 	return Change{}
 }
 
-// Busy names an unfinished pod, Job or clone that uses the claim. It is empty if there is none.
+// Busy names an unfinished pod, job or clone that uses the claim. It is empty if there is none.
 func (u Usage) Busy() string {
 	return u.unfinished(func(types.UID) bool { return false }).By()
 }
@@ -90,16 +90,27 @@ func (u Usage) outliver(runs []*Workflow) Change {
 	})
 }
 
-// Newcomers are the live Workflows that mount or name the claim and have never owned it.
+// Newcomers are the live Workflows that want the claim and have never owned it.
 // One that did and no longer does was removed by hand.
 func (u Usage) Newcomers() []Identity {
 	mounting := map[types.UID]bool{}
 	for _, pod := range u.Pods {
 		mounting[pod.Workflow.UID] = mounting[pod.Workflow.UID] || !pod.Terminating
 	}
+	parents := map[types.UID]bool{}
+	for _, wf := range u.Workflows {
+		if wf != nil && wf.Parent != "" && u.Claim.everOwnedBy(wf.UID) {
+			parents[wf.Parent] = true
+		}
+	}
+
 	var found []Identity
 	for _, wf := range u.Workflows {
-		if wf.live() && (mounting[wf.UID] || wf.names(u.Claim)) && !u.Claim.everOwnedBy(wf.UID) {
+		if !wf.live() || u.Claim.everOwnedBy(wf.UID) {
+			continue
+		}
+		mayYetMount := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || wf.names(u.Claim))
+		if mounting[wf.UID] || mayYetMount {
 			found = append(found, wf.Identity)
 		}
 	}
@@ -108,5 +119,22 @@ func (u Usage) Newcomers() []Identity {
 }
 
 func (w *Workflow) names(claim Claim) bool {
-	return !w.Finished && (slices.Contains(w.Names, claim.Name) || slices.Contains(w.Names, OtherPlaceholder))
+	return slices.Contains(w.Names, claim.Name) || slices.Contains(w.Names, OtherPlaceholder)
+}
+
+// retries reports whether the Workflow continues a run that has owned the claim.
+func (w *Workflow) retries(claim Claim) bool {
+	return slices.ContainsFunc(w.Continues, func(run string) bool { return slices.Contains(claim.RunNames(), run) })
+}
+
+// RunNames lists the Workflows that own the claim or have owned it, as far as their names are known.
+func (c Claim) RunNames() []string {
+	names := slices.Clone(c.CoOwnerNames)
+	if c.Creator.Known() {
+		names = append(names, c.Creator.Name)
+	}
+	for _, owner := range c.Tethers() {
+		names = append(names, owner.Name)
+	}
+	return names
 }

@@ -58,6 +58,8 @@ func Decide(c Creation) Decision {
 			warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy), c.Workflow.Retention.Problem()))
 	case d.Reason == Tethered && c.Namespace.Known() && c.terms().Retention(c.Claim) != Retention{}:
 		d.Terms = new(c.terms())
+	case d.Reason == AlreadyOwned && c.terms().Retention(c.Claim).isSet():
+		d.Warnings = append(d.Warnings, KeepForAnnotation+" has no effect on this claim, which goes with the owner that it was made with; remove setOwnerReference or ownerReferences")
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
 	}

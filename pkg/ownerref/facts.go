@@ -44,6 +44,8 @@ type Claim struct {
 	Reason   Reason
 	Creator  Identity
 	CoOwners []types.UID
+	// CoOwnerNames are the names of the latest CoOwners.
+	CoOwnerNames []string
 	// Terms is nil unless the claim has had a hold. Expires is zero if its deadline is absent or unreadable.
 	Terms   *Terms
 	Expires time.Time
@@ -118,8 +120,13 @@ type Workflow struct {
 	RunID             string
 	Policy, OnFailure Setting
 	Retention         Retention
-	// Names are what an unfinished Workflow names in a volume or as a parameter's value. OtherPlaceholder stands for all claims.
+	// Names are the claims that an unfinished Workflow applies, or names in a volume, a parameter or a step's output.
+	// OtherPlaceholder stands for all claims.
 	Names []string
+	// Continues names the earlier runs that an unfinished Workflow is a retry of.
+	Continues []string
+	// Parent is the Workflow that owns this one, if any.
+	Parent types.UID
 	// ExecutorAccount is its executor.serviceAccountName.
 	ExecutorAccount string
 	// Templates are the claims that its resource templates describe.

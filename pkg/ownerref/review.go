@@ -19,7 +19,8 @@ type Usage struct {
 	Pods []Pod
 	// Consumers are the other objects that name it.
 	Consumers []Consumer
-	// Workflows holds at least those that exist of Related, of the claim's FormerOwners, and of those whose Names or Marks name it.
+	// Workflows holds at least those that exist of Related, of the claim's FormerOwners, of their parents and retries,
+	// and of those whose Names or Marks name it.
 	Workflows map[types.UID]*Workflow
 	// Now is the time. Without it no countdown starts or ends.
 	Now time.Time

@@ -129,6 +129,7 @@ func (s *Scene) Reader() live.Reader {
 		Clones:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
 		Pods:      s.source("pods", is[*corev1.Pod]),
 		Consumers: []live.Source{s.source("consumers", is[runtime.Object])},
+		Discover:  func(context.Context) error { return nil },
 	}
 }
 
@@ -145,7 +146,7 @@ func is[O runtime.Object](object runtime.Object) bool {
 }
 
 func (s *Scene) source(resource string, wanted func(runtime.Object) bool) live.Source {
-	return live.Source{Resource: resource, List: func(_ context.Context, _ string, visit func(metav1.Object)) (string, error) {
+	return live.Source{Resource: corev1.Resource(resource), List: func(_ context.Context, _ string, visit func(metav1.Object)) (string, error) {
 		for _, object := range s.objects() {
 			if wanted(object) {
 				visit(object.(metav1.Object))

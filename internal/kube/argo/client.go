@@ -2,23 +2,20 @@ package argo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
 // ErrNotInstalled means that the cluster does not serve Workflows at all.
-var ErrNotInstalled = errors.New("the Argo Workflow CRD (workflows.argoproj.io) is not installed")
+var ErrNotInstalled = fmt.Errorf("the Argo Workflow CRD (workflows.argoproj.io) %w", stream.ErrNotInstalled)
 
 // Workflows is what both programs ask of a Client.
 type Workflows interface {
@@ -30,29 +27,16 @@ type Workflows interface {
 }
 
 // Client reads Workflows.
-type Client struct {
-	rest     rest.Interface
-	resource string
-}
-
-// For is a client for another of Argo's resources, such as "cronworkflows".
-func (c *Client) For(resource string) *Client { return &Client{c.rest, resource} }
+type Client struct{ rest rest.Interface }
 
 // NewClient makes no request, so it works before the CRD exists.
 func NewClient(config *rest.Config) (*Client, error) {
-	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion = "/apis", &wfv1.SchemeGroupVersion
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
-	client, err := rest.RESTClientFor(config)
-	if err != nil {
-		return nil, fmt.Errorf("make a Workflow client: %w", err)
-	}
-	return &Client{client, workflow.WorkflowPlural}, nil
+	client, err := stream.NewClient(config, wfv1.SchemeGroupVersion)
+	return &Client{client}, err
 }
 
 func (c *Client) request(namespace string, opts metav1.ListOptions) *rest.Request {
-	return stream.Request(c.rest, c.resource, namespace, opts)
+	return stream.Request(c.rest, workflow.WorkflowPlural, namespace, opts)
 }
 
 // noteMissingCRD tells a missing resource type, which is a bare 404, from a missing object, which is a Status.
@@ -89,7 +73,7 @@ func (c *Client) Probe(ctx context.Context, namespace string) error {
 
 // List visits the Workflows of a namespace, or of all if it is empty, and returns the list's resourceVersion.
 func (c *Client) List(ctx context.Context, namespace string, visit func(*Workflow)) (string, error) {
-	version, err := stream.List(ctx, c.rest, c.resource, namespace, metav1.ListOptions{}, func(data []byte) error {
+	version, err := stream.List(ctx, c.rest, workflow.WorkflowPlural, namespace, metav1.ListOptions{}, func(data []byte) error {
 		wf, err := ParseWorkflow(data)
 		if err == nil {
 			visit(wf)
@@ -97,4 +81,9 @@ func (c *Client) List(ctx context.Context, namespace string, visit func(*Workflo
 		return err
 	})
 	return version, noteMissingCRD(err)
+}
+
+// Watch streams the Workflows of all namespaces, as *Workflow.
+func (c *Client) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	return stream.Watch(ctx, c.rest, workflow.WorkflowPlural, opts, ParseWorkflow)
 }

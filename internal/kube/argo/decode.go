@@ -36,8 +36,16 @@ type PodSpecPatch struct {
 	Volumes []Volume `json:"volumes"`
 }
 
+// Schedule is part of the spec of KFP's ScheduledWorkflow.
+type Schedule struct {
+	Workflow struct {
+		Parameters []Parameter     `json:"parameters"`
+		Spec       json.RawMessage `json:"spec"`
+	} `json:"workflow"`
+}
+
 type document interface {
-	Workflow | Template | TemplateHead | PodSpecPatch | map[string]Node | []Volume | outline
+	Workflow | Template | TemplateHead | PodSpecPatch | Schedule | Node | map[string]Node | []Volume | outline
 }
 
 // ParseWorkflow reads a Workflow that is too dense to decode safely as one

@@ -23,6 +23,7 @@ func (w *Workflow) Nodes() (nodes map[string]Node, readable bool) {
 type Node struct {
 	Type         wfv1.NodeType     `json:"type"`
 	Phase        wfv1.NodePhase    `json:"phase"`
+	Message      string            `json:"message"`
 	TemplateName string            `json:"templateName"`
 	TemplateRef  *wfv1.TemplateRef `json:"templateRef"`
 	StartedAt    Timestamp         `json:"startedAt"`

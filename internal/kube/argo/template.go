@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -64,6 +65,8 @@ type Call struct {
 	TemplateRef *wfv1.TemplateRef `json:"templateRef"`
 	Inline      *Template         `json:"inline"`
 	Arguments   Parameters        `json:"arguments"`
+	WithItems   json.RawMessage   `json:"withItems"`
+	WithParam   string            `json:"withParam"`
 	Hooks       map[string]*Call  `json:"hooks"`
 }
 

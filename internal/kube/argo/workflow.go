@@ -11,6 +11,8 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Workflow is part of wfv1.Workflow. It serves for a WorkflowTemplate and a CronWorkflow too.
@@ -21,6 +23,14 @@ type Workflow struct {
 	Status            Status `json:"status"`
 	// TooDense is set when the spec and the stored templates were left out, as they would take too much memory.
 	TooDense bool `json:"-"`
+}
+
+// GetObjectKind lets a Workflow travel in a watch event.
+func (*Workflow) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject shares the spec and status, which nothing changes after decoding.
+func (w *Workflow) DeepCopyObject() runtime.Object {
+	return &Workflow{Kind: w.Kind, ObjectMeta: *w.DeepCopy(), Spec: w.Spec, Status: w.Status, TooDense: w.TooDense}
 }
 
 // Spec is part of wfv1.WorkflowSpec.
@@ -45,7 +55,7 @@ type Status struct {
 	// StoredSpec and StoredTemplates are what Argo copied from WorkflowTemplates.
 	StoredSpec      Spec                 `json:"storedWorkflowTemplateSpec"`
 	StoredTemplates map[string]*Template `json:"storedTemplates"`
-	// RawNodes is decoded only on demand, by Nodes, since it is large and seldom needed.
+	// RawNodes is decoded only on demand, by Nodes and EachNode, since it is large and seldom needed.
 	RawNodes json.RawMessage `json:"nodes"`
 	// RawClaims is decoded only on demand too, by TemplatedClaims.
 	RawClaims json.RawMessage `json:"persistentVolumeClaims"`
@@ -72,6 +82,8 @@ func (w *Workflow) TemplatedClaims() []string {
 // Parameters are inputs, outputs or arguments.
 type Parameters struct {
 	Parameters []Parameter `json:"parameters"`
+	// Result is what a script printed. Only outputs have it.
+	Result string `json:"result"`
 }
 
 // Parameter is part of wfv1.Parameter.

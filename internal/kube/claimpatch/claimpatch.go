@@ -82,11 +82,18 @@ func (p *Patch) addOwners(workflows []ownerref.Identity) {
 	for _, uid := range p.claim.CoOwners {
 		uids = append(uids, string(uid))
 	}
+	names := slices.Clone(p.claim.CoOwnerNames)
 	for _, wf := range workflows {
 		p.owners = append(p.owners, ownerref.Reference(wf, false))
 		uids = append(uids, string(wf.UID))
+		names = append(names, wf.Name)
 	}
-	p.annotations[ownerref.CoOwnersAnnotation] = new(strings.Join(uids[max(0, len(uids)-facts.MaxCoOwners):], ","))
+	p.annotations[ownerref.CoOwnersAnnotation] = joinLast(facts.MaxCoOwners, uids)
+	p.annotations[lifetime.CoOwnerNamesAnnotation] = joinLast(facts.MaxCoOwnerNames, names)
+}
+
+func joinLast(most int, entries []string) *string {
+	return new(strings.Join(entries[max(0, len(entries)-most):], ","))
 }
 
 // endCountdown leaves a date that was put off, so that it stands through the next countdown.

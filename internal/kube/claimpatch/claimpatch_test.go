@@ -34,7 +34,7 @@ func TestPatch(t *testing.T) {
 		"release leaves others' references": {For(tethered, team, lifetime.Step{Change: ownerref.Change{Release: ownerref.FailedRun}}), noHold + `"pvc-tether/reason":"failed-run"`, theirRef},
 		"keep needs no reason on record":    {Keep(reasonLost), noHold + `"pvc-tether/reason":"kept","pvc-tether/policy":"keep"`, theirRef},
 		"an added owner is remembered": {
-			For(tethered, team, lifetime.Step{Change: ownerref.Change{Add: []ownerref.Identity{second}}}), `"pvc-tether/co-owners":"2"`, firstRef + "," + theirRef + "," + secondRef,
+			For(tethered, team, lifetime.Step{Change: ownerref.Change{Add: []ownerref.Identity{second}}}), `"pvc-tether/co-owners":"2","record.pvc-tether/co-owner-names":"second"`, firstRef + "," + theirRef + "," + secondRef,
 		},
 		"terms bring the hold": {
 			For(tethered, team, lifetime.Step{Change: ownerref.Change{Terms: &ownerref.Terms{Succeeded: true}}}), `"pvc-tether/hold":"{\"succeeded\":true}"`,
@@ -42,7 +42,7 @@ func TestPatch(t *testing.T) {
 		},
 		"adopt records the creator": {
 			Adopt(lifetime.Claim{Claim: unowned}.Alone(), ownerref.Adoption{Owners: []ownerref.Identity{first, second}}),
-			noHold + `"pvc-tether/reason":"tethered","pvc-tether/workflow":"first/1","pvc-tether/co-owners":"2"`, firstRef + "," + secondRef,
+			noHold + `"pvc-tether/reason":"tethered","pvc-tether/workflow":"first/1","pvc-tether/co-owners":"2","record.pvc-tether/co-owner-names":"second"`, firstRef + "," + secondRef,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,6 +8,8 @@ const (
 	maxName = 253
 	// MaxCoOwners is how many further owners a claim remembers. At 37 bytes each, they stay well inside its 256 KiB of annotations.
 	MaxCoOwners = 1000
+	// MaxCoOwnerNames is how many of them it remembers by name, to know their retries.
+	MaxCoOwnerNames = 32
 	// maxMounts is far more volumes than a node can attach.
 	maxMounts = 256
 
@@ -22,8 +24,8 @@ const (
 	maxClaimTemplates = 128
 	maxMarks          = 64
 	maxNames          = 512
-	// maxValues bounds the volumes and parameter values of one Workflow that could be a claim's name.
-	maxValues = 1024
+	// maxValues bounds the words in one Workflow's volumes, parameters and outputs that could be a claim's name.
+	maxValues = 50_000
 	// maxPatterns bounds the different values that one text is followed to, over all the callers of its template.
 	maxPatterns = 32
 	// maxPatternBytes leaves room for expressions in the longest name.

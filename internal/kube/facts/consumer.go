@@ -1,9 +1,7 @@
 package facts
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/custom"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -53,7 +52,7 @@ func isService(controller *metav1.OwnerReference) bool {
 // storageURI is where KServe notes a model's place. It adds the volume only to the pods.
 const storageURI = "internal.serving.kserve.io/storage-initializer-sourceuri"
 
-// Consumer reads which claims a service, a Job, a WorkflowTemplate or a CronWorkflow names. One that has ended names none.
+// Consumer reads which claims a service, a Job, a WorkflowTemplate, a CronWorkflow or a custom resource names. One that has ended names none.
 func Consumer(object metav1.Object) ownerref.Consumer {
 	out := ownerref.Consumer{Identity: ownerref.Identity{Name: object.GetName(), UID: object.GetUID()}}
 	if object.GetDeletionTimestamp() != nil {
@@ -63,10 +62,13 @@ func Consumer(object metav1.Object) ownerref.Consumer {
 	var names []string
 	switch o := object.(type) {
 	case *argo.Workflow:
-		// Its runs will have names of their own, so "{{workflow.name}}-data" names nothing yet.
-		g := newGraph(&argo.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "<name>", UID: "<uid>"}, Spec: *cmp.Or(o.Spec.WorkflowSpec, &o.Spec), TooDense: o.TooDense})
-		out.Kind, out.Claims = o.Kind, g.names()
-		out.Excess = g.excess
+		runs, found := futureRuns(o), nameSet{}
+		runs.addSpec(found)
+		out.Kind = o.Kind
+		out.Claims, out.Excess = runs.listNames(found)
+		return out
+	case *custom.Object:
+		readCustom(o, &out)
 		return out
 	case *batchv1.Job:
 		if out.Kind, out.Task = "Job", true; !slices.ContainsFunc(o.Status.Conditions, endsJob) {
@@ -85,10 +87,8 @@ func Consumer(object metav1.Object) ownerref.Consumer {
 	if template == nil {
 		return out
 	}
-	if place, ok := strings.CutPrefix(strings.TrimSpace(template.Annotations[storageURI]), "pvc://"); ok {
-		if name, _, _ := strings.Cut(place, "/"); couldBeAName(name) {
-			names = append(names, clip(name))
-		}
+	if model := claimURI.FindStringSubmatch(template.Annotations[storageURI]); model != nil {
+		names = append(names, clip(model[1]))
 	}
 	out.Claims, out.Excess = capMounts(append(names, claimNames(template.Spec.Volumes)...))
 	return out

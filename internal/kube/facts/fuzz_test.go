@@ -8,6 +8,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/custom"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
@@ -61,12 +62,16 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add([]byte(`{"spec":{"templates":[{"name":"a","resource":{"action":"create","manifest":"{kind: PersistentVolumeClaim, metadata: {name: '{{inputs.parameters.p}}'}}"},
 		"steps":[[` + strings.Repeat(`{"template":"a","arguments":{"parameters":[{"name":"p","value":"{{inputs.parameters.p}}{{inputs.parameters.p}}"}]}},`, 20) + `{}]]}]}}`))
 	f.Add([]byte(`{"status":{"storedTemplates":{"` + strings.Repeat("x", 100_000) + `/a":{"steps":[[` + strings.Repeat(`{"template":"a"},`, 5000) + `{}]]}}}}`))
+	f.Add([]byte(fixture.Terse(fixture.WordyWorkflow())))
+	f.Add([]byte(fixture.Terse(fixture.StepBomb())))
+	f.Add([]byte(fixture.Terse(fixture.PackedSteps("{}", 100_000))))
+	f.Add([]byte(fixture.Terse(fixture.PackedSteps(`{"outputs":{"parameters":[`+strings.Repeat("{},", 600_000)+`{}]}}`, 2))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var read ownerref.Workflow
 		var steps []ownerref.Pod
 		fixture.Bounded(t, len(data), func() {
 			if wf, err := argo.ParseWorkflow(data); err == nil {
-				read, steps = Workflow(wf), RecordedSteps(wf)
+				read, steps = Run(wf).Workflow, RecordedSteps(wf)
 			}
 		})
 		if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names) > maxValues || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
@@ -78,6 +83,36 @@ func FuzzWorkflow(f *testing.F) {
 		for _, step := range steps {
 			if step.Workflow.UID != read.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
 				t.Errorf("evidence without its run or its time: %+v", step)
+			}
+		}
+	})
+}
+
+func FuzzCustomResource(f *testing.F) {
+	for _, kind := range fixture.CustomKinds {
+		f.Add([]byte(kind.Queued("data")))
+		f.Add([]byte(kind.Object("odd", `{"workflow":{"spec":"[","parameters":7}}`, `{"conditions":{},"applicationState":[]}`)))
+	}
+	f.Add([]byte(fixture.WideJob()))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, kind := range custom.Kinds {
+			var consumer ownerref.Consumer
+			fixture.Bounded(t, len(data), func() {
+				if object, err := kind.Parse(data); err == nil {
+					consumer = Consumer(object)
+				}
+			})
+			most := maxMounts
+			if kind.StartsRuns {
+				most = maxValues
+			}
+			if len(consumer.Claims) > most {
+				t.Errorf("a %s keeps %d names", kind.Name, len(consumer.Claims))
+			}
+			for _, name := range consumer.Claims {
+				if !couldBeAName(name) && consumer.Excess == "" {
+					t.Errorf("a %s names %q", kind.Name, name)
+				}
 			}
 		}
 	})

@@ -19,6 +19,8 @@ type graph struct {
 	computed  map[*argo.Template]bool
 	arguments map[string]string
 	inherited map[string]ownerref.Setting
+	// applied holds, by template, the names of the claims that it applies, expressions and all.
+	applied map[string][]string
 	// partial is set when a template that is referred to is not in the Workflow.
 	partial bool
 
@@ -38,7 +40,7 @@ type caller struct {
 
 func newGraph(wf *argo.Workflow) *graph {
 	g := &graph{
-		wf: wf, templates: wf.AllTemplates(), arguments: map[string]string{}, computed: map[*argo.Template]bool{},
+		wf: wf, templates: wf.AllTemplates(), arguments: map[string]string{}, computed: map[*argo.Template]bool{}, applied: map[string][]string{},
 		callers: map[*argo.Template][]caller{}, callees: map[*argo.Template][]*argo.Template{},
 		partial: wf.TooDense || wf.Spec.WorkflowTemplateRef != nil && len(wf.Status.StoredSpec.Templates) == 0,
 	}

@@ -2,91 +2,78 @@ package facts
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// names lists what a Workflow, WorkflowTemplate or CronWorkflow names in a volume or as a parameter's value.
-// Nothing shows which values are meant as claims, so each that could be a claim's name counts.
-func (g *graph) names() []string {
-	found := sets.New[string]()
-	add := func(t *argo.Template, text string) {
-		if len(text) > maxPatternBytes || found.Len() > maxValues {
-			return
-		}
-		values := []string{text}
-		if strings.Contains(text, "{{") {
-			values = g.patterns(t, text)
-		}
-		for _, value := range values {
-			if name := strings.TrimSpace(g.resolve(value)); couldBeAName(name) {
-				found.Insert(strings.Clone(name))
-			}
-		}
-	}
-	addVolumes := func(t *argo.Template, volumes []argo.Volume) {
-		for _, volume := range volumes {
-			if volume.Claim != nil {
-				add(t, volume.Claim.Name)
-			}
-		}
-	}
-	addValues := func(t *argo.Template, parameters argo.Parameters) {
-		for _, p := range parameters.Parameters {
-			if value := cmp.Or(p.Value, p.Default); value != nil {
-				for _, text := range append(kfpValues(p.Name, *value), *value) {
-					add(t, text)
-				}
-			}
-		}
-	}
+// addSpec adds what a Workflow names in a volume, or anywhere in a parameter.
+// Nothing shows which words are meant as claims, so each that could be one counts.
+func (g *graph) addSpec(found nameSet) {
 	for _, spec := range []*argo.Spec{&g.wf.Spec, &g.wf.Status.StoredSpec} {
-		addVolumes(nil, spec.Volumes)
-		addValues(nil, spec.Arguments)
+		g.addVolumes(found, nil, spec.Volumes)
+		g.addParameters(found, nil, spec.Arguments)
 	}
 	for _, t := range g.templates {
-		addVolumes(t, t.Volumes)
-		addValues(nil, t.Inputs)
+		g.addVolumes(found, t, t.Volumes)
+		g.addParameters(found, nil, t.Inputs)
 		for _, call := range t.Calls() {
-			addValues(t, call.Arguments)
+			g.addParameters(found, t, call.Arguments)
+			found.addWords(string(call.WithItems))
+			found.addWords(call.WithParam)
 		}
 	}
-	if found.Len() > maxValues || g.wf.TooDense {
-		g.excess = fmt.Sprintf("%d values that could name a claim", maxValues)
-		return []string{ownerref.OtherPlaceholder}
-	}
-	return slices.Sorted(maps.Keys(found))
 }
 
-func couldBeAName(text string) bool {
-	return text != "" && len(text) <= maxName && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789.-") == "" && !strings.HasSuffix(text, "-")
+func (g *graph) addVolumes(found nameSet, t *argo.Template, volumes []argo.Volume) {
+	for _, volume := range volumes {
+		if volume.Claim != nil {
+			g.addText(found, t, volume.Claim.Name)
+		}
+	}
 }
 
-// kfpValues unpacks the two Argo parameters in which KFP v2 passes a pipeline's own parameters, and a task's mounts.
-func kfpValues(parameter, value string) []string {
-	if parameter != "runtime-config" && !strings.HasPrefix(parameter, "kubernetes-") {
-		return nil
+func (g *graph) addParameters(found nameSet, t *argo.Template, parameters argo.Parameters) {
+	for _, p := range parameters.Parameters {
+		if value := cmp.Or(p.Value, p.Default); value != nil {
+			g.addText(found, t, *value)
+		}
 	}
-	var config struct {
-		Values map[string]string `json:"parameterValues"`
-		Mounts []struct {
-			Constant string       `json:"constant"`
-			Name     *driverInput `json:"pvcNameParameter"`
-		} `json:"pvcMount"`
+}
+
+// addText fills in the expressions of a text of template t, as far as they can be known.
+func (g *graph) addText(found nameSet, t *argo.Template, text string) {
+	found.add(strings.TrimSpace(text))
+	found.addWords(text)
+	if !strings.Contains(text, "{{") {
+		return
 	}
-	// A value that is not a string is an error, and the rest is decoded all the same.
-	_ = json.Unmarshal([]byte(value), &config)
-	values := slices.Collect(maps.Values(config.Values))
-	for _, mount := range config.Mounts {
-		values = append(values, mount.Constant, mount.Name.constant())
+	for _, pattern := range g.patterns(t, text) {
+		filledIn := g.resolve(pattern)
+		found.add(strings.TrimSpace(filledIn))
+		found.addWords(filledIn)
 	}
-	return values
+}
+
+// listNames takes a Workflow whose spec could not be read to want every claim.
+func (g *graph) listNames(found nameSet) (names []string, excess string) {
+	if g.wf.TooDense {
+		return []string{ownerref.OtherPlaceholder}, fmt.Sprintf("%d JSON values", jsonsize.MaxValues)
+	}
+	return found.sorted()
+}
+
+// futureRuns is the graph of the runs that a template or a schedule will start.
+// They will have names of their own, so "{{workflow.name}}-data" names nothing yet.
+func futureRuns(template *argo.Workflow) *graph {
+	return newGraph(&argo.Workflow{
+		ObjectMeta: metav1.ObjectMeta{Name: "<name>", UID: "<uid>"},
+		Spec:       *cmp.Or(template.Spec.WorkflowSpec, &template.Spec),
+		TooDense:   template.TooDense,
+	})
 }

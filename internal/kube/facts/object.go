@@ -60,6 +60,7 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 		Reason:          ownerref.Reason(clip(pvc.Annotations[ownerref.ReasonAnnotation])),
 		Creator:         parseIdentity(pvc.Annotations[ownerref.WorkflowAnnotation]),
 		CoOwners:        coOwners,
+		CoOwnerNames:    parseNames(pvc.Annotations[lifetime.CoOwnerNamesAnnotation]),
 		Excess:          excess,
 		Patched:         slices.ContainsFunc(pvc.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == install.Name }),
 	}
@@ -137,4 +138,16 @@ func parseUIDs(value string) (uids []types.UID, excess string) {
 		}
 	}
 	return uids, ""
+}
+
+// parseNames reads no more than we would have written.
+func parseNames(value string) []string {
+	var names []string
+	for name := range strings.SplitSeq(value, ",") {
+		if name == "" || len(names) == MaxCoOwnerNames {
+			break
+		}
+		names = append(names, clip(name))
+	}
+	return names
 }

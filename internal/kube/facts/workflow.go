@@ -9,20 +9,23 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
-	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// Workflow reads a Workflow.
-func Workflow(wf *argo.Workflow) ownerref.Workflow {
-	g := newGraph(wf)
+// Workflow reads what admission needs of a Workflow. Run adds the claims that it wants, which takes longer.
+func Workflow(wf *argo.Workflow) ownerref.Workflow { return newGraph(wf).workflow() }
+
+func (g *graph) workflow() ownerref.Workflow {
+	wf := g.wf
 	settings := ownerref.ReadSettings(ownerref.OnWorkflow, wf.Labels, wf.Annotations)
 	out := ownerref.Workflow{
 		Identity:        ownerref.Identity{Name: wf.Name, UID: wf.UID},
 		RunID:           wf.Labels[runIDLabel],
+		Parent:          parentOf(wf),
 		Policy:          settings.Policy,
 		OnFailure:       settings.OnFailure,
 		Retention:       settings.Retention,
@@ -38,10 +41,7 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 		Finished:        wf.Status.Phase.Completed(),
 		Failed:          wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
 	}
-	// All draw on one allowance of work, so Marks and Names, which can save a claim, come before Templates.
-	if !out.Finished {
-		out.Names = g.names()
-	}
+	// Both draw on one allowance of work, so Marks, which can save a claim, come before Templates.
 	out.Templates = g.claimTemplates()
 	if len(out.Given) > maxNames {
 		out.Given, g.excess = nil, fmt.Sprintf("%d pipeline parameters", maxNames)
@@ -57,17 +57,12 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow {
 	return out
 }
 
-// Run reads a Workflow, and how it is being deleted, if it is.
-func Run(wf *argo.Workflow) lifetime.Run {
-	run := lifetime.Run{Workflow: Workflow(wf)}
-	switch {
-	case !run.Terminating:
-	case slices.Contains(wf.Finalizers, metav1.FinalizerOrphanDependents):
-		run.End = lifetime.Orphaned
-	default:
-		run.End = lifetime.Deleted
+// parentOf finds the Workflow whose resource step made this one, with setOwnerReference.
+func parentOf(wf *argo.Workflow) types.UID {
+	if i := slices.IndexFunc(wf.OwnerReferences, ownerref.IsWorkflow); i >= 0 {
+		return types.UID(clip(string(wf.OwnerReferences[i].UID)))
 	}
-	return run
+	return ""
 }
 
 // IsScheduler reports whether an owner starts Workflows on a schedule.
@@ -101,6 +96,9 @@ func (g *graph) claimTemplates() []ownerref.Template {
 		}
 		policy, retention, affordable := g.policyOf(t), g.retentionOf(t), g.spend(len(t.Resource.Manifest))
 		for _, claim := range templateClaims(t) {
+			if t.Resource.Action == "apply" {
+				g.applied[t.Name] = appendNew(g.applied[t.Name], claim.Name)
+			}
 			claim.GenerateName, claim.CoOwners = g.patterns(t, claim.GenerateName)[0], nil
 			for _, claim.Name = range g.patterns(t, claim.Name) {
 				templates = append(templates, ownerref.Template{Name: t.Name, Claim: claim, PodPolicy: policy, Retention: retention, CacheEnabled: g.isCached(t)})

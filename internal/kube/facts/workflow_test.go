@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,7 +13,10 @@ import (
 
 func read(t *testing.T, text string) ownerref.Workflow {
 	t.Helper()
-	data, err := yaml.YAMLToJSON([]byte("metadata: {name: run}\n" + text))
+	if !strings.HasPrefix(text, "metadata:") {
+		text = "metadata: {name: run}\n" + text
+	}
+	data, err := yaml.YAMLToJSON([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +24,7 @@ func read(t *testing.T, text string) ownerref.Workflow {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Workflow(wf)
+	return Run(wf).Workflow
 }
 
 func TestMemoized(t *testing.T) {

@@ -73,7 +73,24 @@ func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	for _, uid := range claim.OpenRuns() {
 		f.Add(ix.LastStates.Get(claim.Namespace, string(uid)))
 	}
+	for _, retry := range ix.Workflows.find(claim.Namespace, byContinued, claim.RunNames()...) {
+		f.Add(retry)
+	}
+	for _, uid := range parentsOf(f.Workflows) {
+		f.Add(ix.Run(claim.Namespace, uid))
+	}
 	return f
+}
+
+// parentsOf leaves out those that are among the runs themselves.
+func parentsOf(runs map[types.UID]*ownerref.Workflow) []types.UID {
+	var parents []types.UID
+	for _, run := range runs {
+		if run.Parent != "" && runs[run.Parent] == nil {
+			parents = append(parents, run.Parent)
+		}
+	}
+	return parents
 }
 
 // relatedRuns lists, once each, the Workflows that own the claim, have owned it, or mount it.
@@ -113,10 +130,17 @@ func (ix *Index) ClaimsOfRun(namespace string, run types.UID) []*lifetime.Claim 
 	return ix.Claims.find(namespace, byRun, string(run))
 }
 
-// ClaimsAround finds the claims that a Workflow owns, has owned, names or mounts.
+// ClaimsAround finds the claims that a Workflow owns, has owned or may want.
 func (ix *Index) ClaimsAround(namespace string, wf *ownerref.Workflow) []*lifetime.Claim {
 	names := wf.Mentions()
-	for _, claim := range ix.ClaimsOfRun(namespace, wf.UID) {
+	claims := ix.ClaimsOfRun(namespace, wf.UID)
+	for _, child := range ix.Workflows.find(namespace, byParent, string(wf.UID)) {
+		claims = append(claims, ix.ClaimsOfRun(namespace, child.UID)...)
+	}
+	for _, run := range wf.Continues {
+		claims = append(claims, ix.claimsOfRunNamed(namespace, run)...)
+	}
+	for _, claim := range claims {
 		names = append(names, claim.Name)
 	}
 	// A pod can reach us before its Workflow does.
@@ -125,6 +149,17 @@ func (ix *Index) ClaimsAround(namespace string, wf *ownerref.Workflow) []*lifeti
 	}
 	slices.Sort(names)
 	return ix.ClaimsNamed(namespace, slices.Compact(names)...)
+}
+
+// claimsOfRunNamed looks at every claim. Retries are rare, and a key for each claim would take more memory.
+func (ix *Index) claimsOfRunNamed(namespace, run string) []*lifetime.Claim {
+	var found []*lifetime.Claim
+	for _, claim := range ix.Claims.In(namespace) {
+		if slices.Contains(claim.RunNames(), run) {
+			found = append(found, claim)
+		}
+	}
+	return found
 }
 
 // StepsAskingFor lists the unfinished resource steps whose manifests name a claim.

@@ -121,7 +121,11 @@ func readWorkflow(object metav1.Object) (*lifetime.Run, string) {
 }
 
 func workflowKeys(wf *lifetime.Run) []key {
-	return append(keysFor(byClaim, wf.Mentions()...), key{byRun, string(wf.UID)})
+	keys := append(keysFor(byClaim, wf.Mentions()...), key{byRun, string(wf.UID)})
+	if wf.Parent != "" {
+		keys = append(keys, key{byParent, string(wf.Parent)})
+	}
+	return append(keys, keysFor(byContinued, wf.Continues...)...)
 }
 
 func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {

@@ -26,6 +26,10 @@ const (
 	byAsk
 	// byRun is the UID of a Workflow, or of the object's.
 	byRun
+	// byParent is the UID of the Workflow that owns a Workflow.
+	byParent
+	// byContinued is the name of a run that a Workflow is a retry of.
+	byContinued
 	// byStem is what a claim's name has before an ordinal.
 	byStem
 )

@@ -2,39 +2,77 @@ package live
 
 import (
 	"context"
+	"errors"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/custom"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// consumerSources are the kinds that facts.Consumer reads. Argo's may not be installed.
-func consumerSources(kube kubernetes.Interface, workflows *argo.Client) []Source {
+// consumerSources are the kinds that facts.Consumer reads.
+func consumerSources(kube kubernetes.Interface, installed *catalog) []Source {
 	apps, batch := kube.AppsV1().RESTClient(), kube.BatchV1().RESTClient()
-	return []Source{
-		BuiltIn[appsv1.Deployment](apps, "deployments"),
-		BuiltIn[appsv1.StatefulSet](apps, "statefulsets"),
-		BuiltIn[appsv1.DaemonSet](apps, "daemonsets"),
-		BuiltIn[appsv1.ReplicaSet](apps, "replicasets"),
-		BuiltIn[corev1.ReplicationController](kube.CoreV1().RESTClient(), "replicationcontrollers"),
-		BuiltIn[batchv1.CronJob](batch, "cronjobs"),
-		BuiltIn[batchv1.Job](batch, "jobs"),
-		Argo(workflows.For("workflowtemplates"), "workflowtemplates.argoproj.io"),
-		Argo(workflows.For("cronworkflows"), "cronworkflows.argoproj.io"),
+	sources := []Source{
+		BuiltIn[appsv1.Deployment](apps, appsv1.Resource("deployments")),
+		BuiltIn[appsv1.StatefulSet](apps, appsv1.Resource("statefulsets")),
+		BuiltIn[appsv1.DaemonSet](apps, appsv1.Resource("daemonsets")),
+		BuiltIn[appsv1.ReplicaSet](apps, appsv1.Resource("replicasets")),
+		BuiltIn[corev1.ReplicationController](kube.CoreV1().RESTClient(), corev1.Resource("replicationcontrollers")),
+		BuiltIn[batchv1.CronJob](batch, batchv1.Resource("cronjobs")),
+		readByName(BuiltIn[batchv1.Job](batch, batchv1.Resource("jobs"))),
+		optional(installed, wfv1.Resource("workflowtemplates"), argo.ParseWorkflow),
+		optional(installed, wfv1.Resource("cronworkflows"), argo.ParseWorkflow),
 	}
+	for _, kind := range custom.Kinds {
+		sources = append(sources, readByName(optional(installed, kind.GroupResource(), kind.Parse)))
+	}
+	return sources
 }
 
-// Unfinished reports whether a Job or a clone still has work to do.
+func readByName(source Source) Source {
+	source.ReadByName = true
+	return source
+}
+
+// Unfinished reports whether a job or a clone still has work to do.
 func (l Reader) Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error) {
+	for _, kind := range custom.Kinds {
+		if kind.Name == task.Kind {
+			return l.customUnfinished(ctx, kind, namespace, task.Identity)
+		}
+	}
 	if task.Kind == "Job" {
 		job, err := byUID(ctx, "Job", task.Identity, l.Batch.Jobs(namespace).Get, func(job *batchv1.Job) ownerref.Consumer { return facts.Consumer(job) })
 		return job != nil && len(job.Claims) > 0, err
 	}
 	clone, err := l.Claim(ctx, namespace, task.Identity)
 	return clone != nil && clone.Source != "", err
+}
+
+func (l Reader) customUnfinished(ctx context.Context, kind custom.Kind, namespace string, id ownerref.Identity) (bool, error) {
+	client, err := l.catalog.client(ctx, kind.GroupResource())
+	if errors.Is(err, stream.ErrNotInstalled) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	get := func(ctx context.Context, name string, _ metav1.GetOptions) (metav1.Object, error) {
+		body, err := stream.Request(client, kind.Resource, namespace, metav1.ListOptions{}).Name(name).DoRaw(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return kind.Parse(body)
+	}
+	job, err := byUID(ctx, kind.Name, id, get, facts.Consumer)
+	return job != nil && len(job.Claims) > 0, err
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
@@ -33,18 +34,28 @@ type Reader struct {
 	// Clones lists at least the claims that have a data source.
 	Clones    Source
 	Consumers []Source
+	// Discover looks again at which kinds of consumer are installed. The sources go by its last answer.
+	Discover func(context.Context) error
+	catalog  *catalog
 }
 
-// NewReader makes no request.
-func NewReader(kube kubernetes.Interface, workflows *argo.Client) Reader {
+// NewReader makes no request. The client must have been made from the same configuration.
+func NewReader(config *rest.Config, kube kubernetes.Interface) (Reader, error) {
+	workflows, err := argo.NewClient(config)
+	if err != nil {
+		return Reader{}, err
+	}
 	core := kube.CoreV1().RESTClient()
+	installed := &catalog{config: config, discovery: kube.Discovery().RESTClient()}
 	return Reader{
 		Core: kube.CoreV1(), Batch: kube.BatchV1(), Workflows: workflows,
-		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims"),
+		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, corev1.Resource("persistentvolumeclaims")),
 		Clones:    clones(core),
-		Pods:      BuiltIn[corev1.Pod](core, "pods"),
-		Consumers: consumerSources(kube, workflows),
-	}
+		Pods:      BuiltIn[corev1.Pod](core, corev1.Resource("pods")),
+		Consumers: consumerSources(kube, installed),
+		Discover:  installed.refresh,
+		catalog:   installed,
+	}, nil
 }
 
 // Namespace reads a namespace's settings.

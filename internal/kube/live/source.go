@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
@@ -15,7 +17,9 @@ import (
 
 // Source reads one kind of object, one at a time.
 type Source struct {
-	Resource string
+	Resource schema.GroupResource
+	// ReadByName is set if the controller also gets single objects, to see whether they have finished.
+	ReadByName bool
 	// List visits the objects of a namespace, or of all if that is empty, and returns the list's resourceVersion.
 	List  func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error)
 	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
@@ -25,32 +29,32 @@ type Source struct {
 func BuiltIn[O any, P interface {
 	*O
 	metav1.Object
-}](client rest.Interface, resource string) Source {
+}](client rest.Interface, resource schema.GroupResource) Source {
 	return Source{
 		Resource: resource,
 		List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
-			return stream.List(ctx, client, resource, namespace, metav1.ListOptions{}, stream.Into(func(object *O) { visit(P(object)) }))
+			return stream.List(ctx, client, resource.Resource, namespace, metav1.ListOptions{}, stream.Into(func(object *O) { visit(P(object)) }))
 		},
 		Watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 			opts.Watch = true
-			return stream.Request(client, resource, "", opts).Watch(ctx)
+			return stream.Request(client, resource.Resource, "", opts).Watch(ctx)
 		},
 	}
 }
 
-// Argo reads a kind of Argo's.
-func Argo(client argo.Workflows, resource string) Source {
-	return Source{Resource: resource, Watch: client.Watch, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
+// Argo reads Workflows.
+func Argo(client argo.Workflows) Source {
+	return Source{Resource: wfv1.Resource("workflows"), Watch: client.Watch, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
 		return client.List(ctx, namespace, func(wf *argo.Workflow) { visit(wf) })
 	}}
 }
 
 // clones decodes only the claims that may be clones, since a namespace can have tens of thousands of others.
 func clones(client rest.Interface) Source {
-	const resource = "persistentvolumeclaims"
+	resource := corev1.Resource("persistentvolumeclaims")
 	return Source{Resource: resource, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
 		decode := stream.Into(func(pvc *corev1.PersistentVolumeClaim) { visit(pvc) })
-		return stream.List(ctx, client, resource, namespace, metav1.ListOptions{}, func(data []byte) error {
+		return stream.List(ctx, client, resource.Resource, namespace, metav1.ListOptions{}, func(data []byte) error {
 			if !bytes.Contains(data, []byte(`"dataSource`)) {
 				return nil
 			}

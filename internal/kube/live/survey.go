@@ -7,19 +7,22 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
 // Survey reads a namespace, and all in it that could want a claim. It fails if any kind cannot be read.
 func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, error) {
+	if err := l.Discover(ctx); err != nil {
+		return nil, err
+	}
 	ix := index.New()
 	for _, source := range l.Consumers {
 		if err := list(ctx, source, namespace, ix.AddConsumerKind().Add); err != nil {
 			return nil, err
 		}
 	}
-	if err := list(ctx, Argo(l.Workflows, "workflows"), namespace, ix.Workflows.Add); err != nil {
+	if err := list(ctx, Argo(l.Workflows), namespace, ix.Workflows.Add); err != nil {
 		return nil, err
 	}
 	if err := list(ctx, l.Pods, namespace, ix.Pods.Add); err != nil {
@@ -38,7 +41,7 @@ func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, err
 
 // list takes a kind that is not installed to have no objects.
 func list(ctx context.Context, source Source, namespace string, visit func(metav1.Object)) error {
-	if _, err := source.List(ctx, namespace, visit); err != nil && !errors.Is(err, argo.ErrNotInstalled) {
+	if _, err := source.List(ctx, namespace, visit); err != nil && !errors.Is(err, stream.ErrNotInstalled) {
 		return fmt.Errorf("list %s: %w", source.Resource, err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package stream reads lists from the API server one object at a time. A typed client
+// Package stream reads lists and watches from the API server one object at a time. A typed client
 // decodes a whole page at once, and a page of some tenants' objects takes hundreds of megabytes.
 package stream
 
@@ -58,14 +58,14 @@ func page(ctx context.Context, request *rest.Request, visit func([]byte) error) 
 	defer body.Close()
 	decoder := json.NewDecoder(body)
 	var raw json.RawMessage
-	err = eachMember(decoder, func() error {
+	err = EachMember(decoder, func() error {
 		switch key, err := decoder.Token(); {
 		case err != nil:
 			return err
 		case key == "metadata":
 			return decoder.Decode(&meta)
 		case key == "items":
-			return eachMember(decoder, func() error {
+			return EachMember(decoder, func() error {
 				if err := decoder.Decode(&raw); err != nil {
 					return err
 				}
@@ -81,8 +81,8 @@ func page(ctx context.Context, request *rest.Request, visit func([]byte) error) 
 	return meta, nil
 }
 
-// eachMember calls read for each member of the object or array that comes next. There are none in a null.
-func eachMember(decoder *json.Decoder, read func() error) error {
+// EachMember calls read for each member of the object or array that comes next. There are none in a null.
+func EachMember(decoder *json.Decoder, read func() error) error {
 	start, err := decoder.Token()
 	if start == nil {
 		return err

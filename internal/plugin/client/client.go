@@ -70,15 +70,15 @@ func (c Client) Namespaces(ctx context.Context, namespace string) ([]*corev1.Nam
 
 // EachOf visits every object of a source.
 func (c Client) EachOf(ctx context.Context, source live.Source, namespace string, visit func(metav1.Object)) error {
-	activity := "Reading " + source.Resource
+	activity := "Reading " + source.Resource.Resource
 	_, err := source.List(ctx, namespace, func(object metav1.Object) {
 		c.Progress.Step(activity)
 		visit(object)
 	})
-	return NamePermission(err, "list", source.Resource)
+	return NamePermission(err, "list", source.Resource.String())
 }
 
 // EachWorkflow visits every Workflow.
 func (c Client) EachWorkflow(ctx context.Context, namespace string, visit func(*argo.Workflow)) error {
-	return c.EachOf(ctx, live.Argo(c.Workflows, "workflows.argoproj.io"), namespace, func(object metav1.Object) { visit(object.(*argo.Workflow)) })
+	return c.EachOf(ctx, live.Argo(c.Workflows), namespace, func(object metav1.Object) { visit(object.(*argo.Workflow)) })
 }

@@ -76,7 +76,9 @@ func (d *checker) checkFinalizers(ctx context.Context) error {
 	}
 	lacking := 0
 	for _, account := range slices.SortedFunc(maps.Keys(d.accounts), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
-		allowed, err := d.maySetFinalizers(ctx, account)
+		allowed, err := d.may(ctx, account, authorizationv1.ResourceAttributes{
+			Namespace: account.Namespace, Verb: "update", Group: workflow.Group, Resource: workflow.WorkflowPlural, Subresource: "finalizers",
+		})
 		if err != nil {
 			return err
 		}
@@ -92,14 +94,16 @@ func (d *checker) checkFinalizers(ctx context.Context) error {
 	return nil
 }
 
-func (d *checker) maySetFinalizers(ctx context.Context, account types.NamespacedName) (bool, error) {
+func (d *checker) may(ctx context.Context, account types.NamespacedName, access authorizationv1.ResourceAttributes) (bool, error) {
 	d.Progress.Step("Checking accounts")
 	review, err := d.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-		Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Namespace: account.Namespace, Verb: "update", Group: workflow.Group, Resource: workflow.WorkflowPlural, Subresource: "finalizers",
-		},
+		User:               userName(account),
+		Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
+		ResourceAttributes: &access,
 	}}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, client.NamePermission(err, "create", "subjectaccessreviews")
+}
+
+func userName(account types.NamespacedName) string {
+	return "system:serviceaccount:" + account.Namespace + ":" + account.Name
 }

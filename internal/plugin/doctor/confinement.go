@@ -26,7 +26,7 @@ var (
 
 // checkConfinement reads each admission policy, and then tries as the server's account what the policy must refuse.
 func (d *checker) checkConfinement(ctx context.Context) error {
-	if d.account == "" {
+	if d.account.Name == "" {
 		return nil
 	}
 	probes := map[string]func(context.Context) error{install.ClaimsPolicy: d.tryToChangeAClaim}
@@ -38,14 +38,14 @@ func (d *checker) checkConfinement(ctx context.Context) error {
 		if fault, err := d.faultOf(ctx, policy); err != nil {
 			return err
 		} else if fault != "" {
-			d.fail(reconfine, "%s is not confined: the policy %s %s", d.account, policy, fault)
+			d.fail(reconfine, "%s is not confined: the policy %s %s", userName(d.account), policy, fault)
 			continue
 		}
 		switch err := probes[name](ctx); {
 		case errors.Is(err, errNoClaim):
 			d.ok("%s names the server's account; %v", policy, err)
 		case err == nil:
-			d.fail("a new policy takes some seconds to act, so try again; if this lasts, "+reconfine, "%s is not confined: the policy %s let a forbidden dry run through", d.account, policy)
+			d.fail("a new policy takes some seconds to act, so try again; if this lasts, "+reconfine, "%s is not confined: the policy %s let a forbidden dry run through", userName(d.account), policy)
 		case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+policy+"'"):
 			d.ok("%s refused a forbidden dry run by the server's account", policy)
 		default:
@@ -71,8 +71,8 @@ func (d *checker) faultOf(ctx context.Context, name string) (string, error) {
 		return "", client.NamePermission(err, "get", "validatingadmissionpolicies")
 	}
 	for _, condition := range policy.Spec.MatchConditions {
-		byPattern := strings.Contains(condition.Expression, install.AccountPattern) && accountPattern.MatchString(d.account)
-		if !byPattern && !strings.Contains(condition.Expression, "'"+d.account+"'") {
+		byPattern := strings.Contains(condition.Expression, install.AccountPattern) && accountPattern.MatchString(userName(d.account))
+		if !byPattern && !strings.Contains(condition.Expression, "'"+userName(d.account)+"'") {
 			return "is for another account", nil
 		}
 	}
@@ -89,7 +89,7 @@ func (d *checker) tryToChangeAClaim(ctx context.Context) error {
 	if len(claims.Items) == 0 {
 		return errNoClaim
 	}
-	server, err := d.As(d.account)
+	server, err := d.As(userName(d.account))
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (d *checker) tryToChangeAClaim(ctx context.Context) error {
 }
 
 func (d *checker) tryToChangeTheWebhook(ctx context.Context) error {
-	server, err := d.As(d.account)
+	server, err := d.As(userName(d.account))
 	if err != nil {
 		return err
 	}

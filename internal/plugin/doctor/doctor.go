@@ -53,6 +53,7 @@ func Check(ctx context.Context, c client.Client, namespace string) []Finding {
 		{"cluster", d.checkCluster},
 		{"install", d.checkInstall},
 		{"confinement", d.checkConfinement},
+		{"rights", d.checkRights},
 		{"certificate", d.checkCertificate},
 		{"namespaces", d.checkNamespaces},
 		{"canary", d.checkCanary},

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -31,8 +32,8 @@ const reinstall = "install it: make deploy IMAGE=<image>, or the Helm chart"
 type installation struct {
 	config *admissionregistrationv1.MutatingWebhookConfiguration
 	home   string
-	// account is the user name that the server runs as, or empty if its Deployment was not found.
-	account string
+	// account is what the server runs as. It has no name if the Deployment was not found.
+	account types.NamespacedName
 }
 
 // named is what one of our objects is called, with any prefix or suffix that kustomize has added.
@@ -85,7 +86,7 @@ func (d *checker) checkInstall(ctx context.Context) error {
 	} else if err != nil {
 		return client.NamePermission(err, "get", "deployments")
 	}
-	d.account = "system:serviceaccount:" + d.home + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
+	d.account = types.NamespacedName{Namespace: d.home, Name: cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")}
 	switch {
 	case *deployment.Spec.Replicas == 0:
 		d.fail(resume(deployment), "paused: new claims get no owner, and those without a hold still go with their Workflows")

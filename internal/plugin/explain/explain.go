@@ -64,11 +64,14 @@ func notes(it *inventory.Item, life lifetime.Life) []string {
 	if it.KeptInVain() && it.TemplatedBy == nil {
 		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference.")
 	}
+	if it.KeepForInVain() {
+		notes = append(notes, ownerref.KeepForAnnotation+" has no effect on it, because it was made with an owner of its own. Remove setOwnerReference or ownerReferences from the step that makes it.")
+	}
 	for _, consumer := range it.Consumers[:min(len(it.Consumers), 5)] {
 		notes = append(notes, consumer.String()+" names it.")
 	}
 	for _, run := range it.Newcomers() {
-		notes = append(notes, "Workflow "+run.Name+" uses it.")
+		notes = append(notes, "Workflow "+run.Name+" wants it.")
 	}
 	switch {
 	case !it.State.Doomed():

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 )
 
@@ -14,12 +14,12 @@ func (inv *Inventory) loadConsumers(ctx context.Context, c client.Client, namesp
 		err := c.EachOf(ctx, source, namespace, inv.index.AddConsumerKind().Add)
 		if refused, ok := errors.AsType[*client.PermissionError](err); ok {
 			inv.unreadWorkloads = append(inv.unreadWorkloads, refused.Resource)
-		} else if err != nil && !errors.Is(err, argo.ErrNotInstalled) {
+		} else if err != nil && !errors.Is(err, stream.ErrNotInstalled) {
 			return err
 		}
 	}
 	if len(inv.unreadWorkloads) > 0 {
-		inv.Warnings = append(inv.Warnings, "a service without pods may go unnoticed, so no claim is called likely-leaked or can be adopted or expired: you need permission to list "+strings.Join(inv.unreadWorkloads, ", "))
+		inv.Warnings = append(inv.Warnings, "a service or job without pods may go unnoticed, so no claim is called likely-leaked or can be adopted or expired: you need permission to list "+strings.Join(inv.unreadWorkloads, ", "))
 	}
 	return nil
 }

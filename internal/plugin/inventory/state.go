@@ -66,6 +66,15 @@ func (it *Item) KeptInVain() bool {
 	return it.State == lifetime.Owned && policy.Is(ownerref.Keep)
 }
 
+// KeepForInVain reports whether a length of time applies to a claim that cannot be held, because a step gave it an owner.
+func (it *Item) KeepForInVain() bool {
+	retention := it.Claim.Retention.Longer(it.Namespace.Retention)
+	if it.Run != nil {
+		retention = retention.Longer(it.Run.Retention).Longer(ownerref.AssumedStep(&it.Run.Workflow, it.Claim).Retention)
+	}
+	return it.State == lifetime.Owned && it.Claim.Reason == ownerref.AlreadyOwned && retention != ownerref.Retention{}
+}
+
 // Obstacle says why no command may give the claim an owner, whatever made it. It is empty if one may.
 func (it *Item) Obstacle() string {
 	switch {
@@ -78,7 +87,7 @@ func (it *Item) Obstacle() string {
 	case it.Namespace.Mode() != ownerref.ModeEnforce:
 		return fmt.Sprintf("Its namespace is not labelled %s=enforce. An administrator who also wants the claims of new runs deleted there can run: kubectl label namespace %s %[1]s=enforce --overwrite", ownerref.ModeLabel, it.Claim.Namespace)
 	case len(it.UnreadWorkloads) > 0:
-		return "A service may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ") + "."
+		return "A service or job may want it: you need permission to list " + strings.Join(it.UnreadWorkloads, ", ") + "."
 	default:
 		return ""
 	}

@@ -20,7 +20,14 @@ import (
 )
 
 // A watch on a dead link looks like a quiet cluster, so the API server is asked for a sign of life.
-const heartbeat, maxSilence = 2 * time.Second, 10 * time.Second
+const (
+	heartbeat        = 2500 * time.Millisecond
+	heartbeatTimeout = 4 * time.Second
+	maxSilence       = 10 * time.Second
+)
+
+// discoveryInterval is how long a CRD that has just been installed can go unnoticed. The reading before a deletion does not wait for it.
+const discoveryInterval = 15 * time.Second
 
 // Cache holds facts about namespaces, claims, pods, Workflows and other consumers. Its
 // lookups read live on a miss and when it may be out of date, so they work at all times.
@@ -54,10 +61,10 @@ type runner interface {
 // New makes a cache that stays empty until Run.
 func New(reader live.Reader, log *zap.Logger) *Cache {
 	c := &Cache{live: reader, log: log, index: index.New(), deletedClaims: index.New()}
-	c.namespaces = newFeed(c, live.BuiltIn[corev1.Namespace](reader.Core.RESTClient(), "namespaces"), &c.index.Namespaces, c.namespaceChanged)
+	c.namespaces = newFeed(c, live.BuiltIn[corev1.Namespace](reader.Core.RESTClient(), corev1.Resource("namespaces")), &c.index.Namespaces, c.namespaceChanged)
 	c.claims = newFeed(c, reader.Claims, &c.index.Claims, c.claimChanged)
 	c.pods = newFeed(c, reader.Pods, &c.index.Pods, c.podChanged)
-	c.workflows = newFeed(c, live.Argo(reader.Workflows, "workflows"), &c.index.Workflows, c.workflowChanged)
+	c.workflows = newFeed(c, live.Argo(reader.Workflows), &c.index.Workflows, c.workflowChanged)
 	for _, source := range reader.Consumers {
 		newFeed(c, source, c.index.AddConsumerKind(), c.consumerChanged)
 	}
@@ -70,14 +77,23 @@ func (c *Cache) Run(ctx context.Context) {
 	for _, f := range c.feeds {
 		running.Go(func() { f.run(ctx) })
 	}
+	running.Go(func() { wait.UntilWithContext(ctx, c.discover, discoveryInterval) })
 	wait.UntilWithContext(ctx, c.listen, heartbeat)
 	running.Wait()
+}
+
+func (c *Cache) discover(ctx context.Context) {
+	attempt, cancel := context.WithTimeout(ctx, discoveryInterval)
+	defer cancel()
+	if err := c.live.Discover(attempt); err != nil && ctx.Err() == nil {
+		c.log.Warn("a CRD that was installed lately may go unnoticed", zap.Error(err))
+	}
 }
 
 // listen asks for an object, since the API server reads that from etcd. It answers /version even while etcd is frozen.
 func (c *Cache) listen(ctx context.Context) {
 	sent := time.Now()
-	attempt, cancel := context.WithTimeout(ctx, 2*heartbeat)
+	attempt, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	_, err := c.live.Core.Namespaces().Get(attempt, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {

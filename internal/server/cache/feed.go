@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +24,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
 // feed keeps a table in step with one kind of object. It reduces each object to its facts as it
@@ -36,6 +39,7 @@ type feed[F index.Fact] struct {
 	synced atomic.Bool
 	link
 	notInstalled sync.Once
+	refusals     rate.Sometimes
 }
 
 // change is what has happened to one object. Before and now are nil where it bore on no claim.
@@ -59,7 +63,7 @@ const (
 func (ch change[F]) gone() bool { return ch.presence != exists }
 
 func newFeed[F index.Fact](c *Cache, source live.Source, table *index.Table[F], changed func(change[F])) *feed[F] {
-	f := &feed[F]{source: source, table: table, changed: changed, log: c.log}
+	f := &feed[F]{source: source, table: table, changed: changed, log: c.log, refusals: rate.Sometimes{Interval: time.Minute}}
 	c.feeds = append(c.feeds, f)
 	return f
 }
@@ -85,8 +89,9 @@ func (f *feed[F]) filled() bool { return f.synced.Load() }
 func (f *feed[F]) run(ctx context.Context) {
 	// The default backs off to 30 s, and claims would be unguarded for that long after the API server is back.
 	backoff := &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 2 * time.Second, Steps: math.MaxInt}
+	name := f.source.Resource.String()
 	toolscache.NewReflectorWithOptions(&toolscache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.startWatch},
-		&reduced[F]{}, f, toolscache.ReflectorOptions{Name: f.source.Resource, TypeDescription: f.source.Resource, Backoff: backoff}).RunWithContext(ctx)
+		&reduced[F]{}, f, toolscache.ReflectorOptions{Name: name, TypeDescription: name, Backoff: backoff}).RunWithContext(ctx)
 }
 
 func (f *feed[F]) reduce(object metav1.Object) *reduced[F] {
@@ -112,7 +117,7 @@ func (f *feed[F]) guard(object types.NamespacedName, handle func()) {
 }
 
 func (f *feed[F]) logAbout(object types.NamespacedName) *zap.Logger {
-	return f.log.With(zap.String("resource", f.source.Resource), zap.String("namespace", object.Namespace), zap.String("name", object.Name))
+	return f.log.With(zap.Stringer("resource", f.source.Resource), zap.String("namespace", object.Namespace), zap.String("name", object.Name))
 }
 
 // listAll ignores the reflector's options, which ask for resourceVersion 0 and so make the server ignore the page size.
@@ -128,16 +133,29 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 				all.Items = append(all.Items, r)
 			}
 		})
-		if !errors.Is(err, argo.ErrNotInstalled) {
+		if !errors.Is(err, stream.ErrNotInstalled) {
+			f.noteRefusal(err, "list")
 			return true, err
 		}
-		f.notInstalled.Do(func() {
-			f.log.Warn("waiting for a CRD that is not installed", zap.String("resource", f.source.Resource))
-		})
+		// The other kinds are optional.
+		if errors.Is(err, argo.ErrNotInstalled) {
+			f.notInstalled.Do(func() {
+				f.log.Warn("waiting for a CRD that is not installed", zap.Stringer("resource", f.source.Resource))
+			})
+		}
 		f.setConnected(true)
 		return false, f.Replace(nil, "")
 	})
 	return all, err
+}
+
+// noteRefusal names the right that is missing, if that is the cause.
+func (f *feed[F]) noteRefusal(err error, verb string) {
+	if apierrors.IsForbidden(err) {
+		f.refusals.Do(func() {
+			f.log.Error("a right is missing, so no countdown ends in a deletion until it is granted", zap.String("verb", verb), zap.Stringer("resource", f.source.Resource))
+		})
+	}
 }
 
 func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -145,6 +163,7 @@ func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watc
 	listing := opts.SendInitialEvents != nil
 	f.setConnected(err == nil && !listing)
 	if err != nil {
+		f.noteRefusal(err, "watch")
 		return nil, err
 	}
 	events := make(chan watch.Event)

@@ -17,7 +17,7 @@ const lastStateLife = 5 * time.Minute
 func (c *Cache) keepLastState(ch change[lifetime.Run]) {
 	wf := ch.now
 	last := lifetime.Run{End: wf.End, Workflow: ownerref.Workflow{
-		Identity: wf.Identity, Policy: wf.Policy, OnFailure: wf.OnFailure, Retention: wf.Retention, Marks: wf.Marks,
+		Identity: wf.Identity, Parent: wf.Parent, Policy: wf.Policy, OnFailure: wf.OnFailure, Retention: wf.Retention, Marks: wf.Marks,
 		Finished: wf.Finished, Failed: wf.Failed, Terminating: true,
 	}}
 	if ch.presence == deleted {

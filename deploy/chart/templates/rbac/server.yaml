@@ -50,6 +50,25 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Custom resources that may want a claim, as internal/kube/custom lists them. A rule for a kind that is not installed does nothing.
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, mpijobs, experiments, scheduledworkflows]
+    verbs: [get, list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get, list, watch]
+  - apiGroups: [serving.kserve.io]
+    resources: [inferenceservices, llminferenceservices]
+    verbs: [get, list, watch]
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayclusters, rayservices]
+    verbs: [get, list, watch]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications, scheduledsparkapplications]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

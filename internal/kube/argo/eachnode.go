@@ -1,0 +1,79 @@
+package argo
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+)
+
+// A few kilobytes of compressed nodes can unpack to gigabytes, so these bound the work of reading them.
+const (
+	maxNodes      = 50_000
+	maxNodesBytes = 32 << 20
+	maxNodeBytes  = 2 << 20
+	maxPacking    = 100
+)
+
+// StepLimits names those limits for a person.
+const StepLimits = "50,000 steps, or 32 MiB of their records"
+
+var (
+	// ErrTooManySteps means that a Workflow is past StepLimits.
+	ErrTooManySteps = errors.New("it has more than " + StepLimits)
+	errOffloaded    = errors.New("its steps have been moved to Argo's database")
+)
+
+// EachNode visits the nodes one at a time, compressed ones too. After an error, some have not been visited.
+func (w *Workflow) EachNode(visit func(Node)) error {
+	switch status := w.Status; {
+	case status.CompressedNodes != "":
+		unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(status.CompressedNodes)))
+		if err != nil {
+			return fmt.Errorf("unpack its steps: %w", err)
+		}
+		return decodeNodes(unpacked, min(maxNodesBytes, maxPacking*int64(len(status.CompressedNodes))), visit)
+	case status.OffloadVersion != "":
+		return errOffloaded
+	case len(status.RawNodes) > 0:
+		return decodeNodes(bytes.NewReader(status.RawNodes), maxNodesBytes, visit)
+	default:
+		return nil
+	}
+}
+
+func decodeNodes(source io.Reader, mostBytes int64, visit func(Node)) error {
+	// The allowance is renewed for each node, so that the decoder never holds more than one node's worth.
+	allowance := &io.LimitedReader{R: source, N: maxNodeBytes}
+	decoder := json.NewDecoder(allowance)
+	var raw json.RawMessage
+	count := 0
+	err := stream.EachMember(decoder, func() error {
+		count++
+		if count > maxNodes || decoder.InputOffset() > mostBytes {
+			return ErrTooManySteps
+		}
+		allowance.N = maxNodeBytes
+		if _, err := decoder.Token(); err != nil {
+			return err
+		}
+		if err := decoder.Decode(&raw); err != nil {
+			return err
+		}
+		node, err := Parse[Node](raw)
+		if err == nil {
+			visit(*node)
+		}
+		return err
+	})
+	if allowance.N == 0 || errors.Is(err, errTooDense) {
+		return ErrTooManySteps
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+// Package custom reads the custom resources that can want a claim while they have no pod.
+package custom
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Kind is a row of the table. A job has Finished; a service, which never finishes, does not.
+type Kind struct {
+	Name, Group, Resource string
+	Finished              func(Status) bool
+	// PartOf is a kind of the same group. An object that one of those owns is left for its owner to stand for.
+	PartOf string
+	// StartsRuns is set for a schedule of pipeline runs, whose parameters may name claims too.
+	StartsRuns bool
+}
+
+// Kinds is the table. A new row also needs its right in deploy/chart/templates/rbac/server.yaml, and a row in docs/reference.md.
+var Kinds = []Kind{
+	{Name: "InferenceService", Group: "serving.kserve.io", Resource: "inferenceservices"},
+	{Name: "LLMInferenceService", Group: "serving.kserve.io", Resource: "llminferenceservices"},
+	{Name: "RayService", Group: "ray.io", Resource: "rayservices"},
+	{Name: "RayCluster", Group: "ray.io", Resource: "rayclusters", PartOf: "RayJob"},
+	{Name: "ScheduledSparkApplication", Group: "sparkoperator.k8s.io", Resource: "scheduledsparkapplications"},
+	{Name: "ScheduledWorkflow", Group: "kubeflow.org", Resource: "scheduledworkflows", StartsRuns: true},
+
+	{Name: "PyTorchJob", Group: "kubeflow.org", Resource: "pytorchjobs", Finished: condition("Succeeded", "Failed")},
+	{Name: "TFJob", Group: "kubeflow.org", Resource: "tfjobs", Finished: condition("Succeeded", "Failed")},
+	{Name: "MPIJob", Group: "kubeflow.org", Resource: "mpijobs", Finished: mpiJobEnded},
+	{Name: "TrainJob", Group: "trainer.kubeflow.org", Resource: "trainjobs", Finished: condition("Complete", "Failed")},
+	{Name: "JobSet", Group: "jobset.x-k8s.io", Resource: "jobsets", Finished: condition("Completed", "Failed")},
+	{Name: "Experiment", Group: "kubeflow.org", Resource: "experiments", Finished: condition("Succeeded", "Failed")},
+	{Name: "RayJob", Group: "ray.io", Resource: "rayjobs", Finished: rayStatus("Complete", "Failed")},
+	{Name: "SparkApplication", Group: "sparkoperator.k8s.io", Resource: "sparkapplications", Finished: sparkState("COMPLETED", "FAILED")},
+}
+
+// GroupResource is the kind as RBAC names it.
+func (k Kind) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
+}
+
+// Status holds the fields in which any of the kinds shows that it has finished.
+type Status struct {
+	Conditions []struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+	} `json:"conditions"`
+	CompletionTime      string `json:"completionTime"`
+	JobDeploymentStatus string `json:"jobDeploymentStatus"`
+	ApplicationState    struct {
+		State string `json:"state"`
+	} `json:"applicationState"`
+}
+
+func condition(final ...string) func(Status) bool {
+	return func(status Status) bool {
+		for _, c := range status.Conditions {
+			if c.Status == "True" && slices.Contains(final, c.Type) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// mpiJobEnded allows for an evicted worker, which sets Failed on a job that goes on.
+func mpiJobEnded(status Status) bool {
+	return condition("Succeeded", "Failed")(status) && status.CompletionTime != ""
+}
+
+func rayStatus(final ...string) func(Status) bool {
+	return func(status Status) bool { return slices.Contains(final, status.JobDeploymentStatus) }
+}
+
+func sparkState(final ...string) func(Status) bool {
+	return func(status Status) bool { return slices.Contains(final, status.ApplicationState.State) }
+}

@@ -1,0 +1,74 @@
+package facts
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/custom"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// readCustom is the one reader for all of custom.Kinds.
+func readCustom(object *custom.Object, out *ownerref.Consumer) {
+	kind := object.Kind
+	out.Kind = kind.Name
+	out.Task = kind.Finished != nil
+	if out.Task && kind.Finished(object.Status) {
+		return
+	}
+	switch owner := soleOwner(object); {
+	case owner == nil:
+	case ownerref.IsWorkflow(*owner):
+		// It goes with that run, so even a service wants the claim only for a while.
+		out.Task = true
+		out.Runs = []types.UID{types.UID(clip(string(owner.UID)))}
+	case schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == schema.GroupKind{Group: kind.Group, Kind: kind.PartOf}:
+		return
+	}
+
+	found := nameSet{}
+	spec := string(object.Spec)
+	found.addMatches(claimField, spec)
+	found.addMatches(claimURI, spec)
+	if !kind.StartsRuns {
+		out.Claims, out.Excess = capMounts(slices.Sorted(maps.Keys(found)))
+		return
+	}
+	runs := futureRuns(scheduledRun(object.Spec))
+	runs.addSpec(found)
+	out.Claims, out.Excess = runs.listNames(found)
+}
+
+// soleOwner is nil for an object with several owners, since it outlives any one of them.
+func soleOwner(object metav1.Object) *metav1.OwnerReference {
+	if owners := object.GetOwnerReferences(); len(owners) == 1 {
+		return &owners[0]
+	}
+	return nil
+}
+
+// scheduledRun is the Workflow that a ScheduledWorkflow starts, with the schedule's parameters among its arguments.
+func scheduledRun(spec []byte) *argo.Workflow {
+	schedule, err := argo.Parse[argo.Schedule](spec)
+	if err != nil {
+		return &argo.Workflow{TooDense: len(spec) > 0}
+	}
+	// KFP stores the run as a string, and its older releases as an object. Either may be only the Workflow's spec.
+	text := string(schedule.Workflow.Spec)
+	_ = json.Unmarshal(schedule.Workflow.Spec, &text)
+	run, err := argo.ParseWorkflow([]byte(text))
+	if err == nil && run.Kind == "" {
+		run, err = argo.ParseWorkflow([]byte(`{"spec":` + text + `}`))
+	}
+	if err != nil {
+		run = &argo.Workflow{}
+	}
+	run.Spec.Arguments.Parameters = append(run.Spec.Arguments.Parameters, schedule.Workflow.Parameters...)
+	return run
+}

@@ -1,0 +1,100 @@
+package facts
+
+import (
+	"slices"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
+)
+
+func TestNameInAParameter(t *testing.T) {
+	for value, want := range map[string]bool{
+		" my-data\r\n":                     true,
+		`["a","my-data"]`:                  true,
+		`['a', 'my-data']`:                 true,
+		`{"source":{"name":"my-data"}}`:    true,
+		`{"my-data":"/mnt"}`:               true,
+		`{"inner":"[\"my-data\"]"}`:        true,
+		`"first\nmy-data"`:                 true,
+		"- a\n- my-data\n":                 true,
+		"a,my-data":                        true,
+		"--claim=my-data":                  true,
+		"pvc://my-data/model":              true,
+		`["{{workflow.name}}-data"]`:       true,
+		"my-data-2":                        false,
+		"not-my-data":                      false,
+		"my-data_old":                      false,
+		"s3://bucket/my-data/part":         false,
+		"{{steps.a.outputs.result}}y-data": false,
+	} {
+		run := read(t, "metadata: {name: my}\nspec: {arguments: {parameters: [{name: p, value: "+wfv1.MustMarshallJSON(value)+"}]}}")
+		if slices.Contains(run.Names, "my-data") != want {
+			t.Errorf("%q: got %q", value, run.Names)
+		}
+	}
+}
+
+func TestOtherWaysToNameAClaim(t *testing.T) {
+	step := func(action, name string) string {
+		return `spec: {templates: [{name: make, resource: {action: ` + action + `, manifest: "{kind: PersistentVolumeClaim, metadata: {name: '` + name + `'}}"}}]}`
+	}
+	const output = `nodes: {a: {outputs: {parameters: [{name: claim, value: run-data}]}}}`
+	for name, row := range map[string]struct {
+		workflow string
+		want     bool
+	}{
+		"withItems":              {`spec: {templates: [{steps: [[{withItems: [{claim: run-data}]}]]}]}`, true},
+		"withParam":              {`spec: {templates: [{dag: {tasks: [{withParam: '["run-data"]'}]}}]}`, true},
+		"an output":              {`status: {` + output + `}`, true},
+		"a script's result":      {`status: {nodes: {a: {outputs: {result: "run-data\n"}}}}`, true},
+		"a finished run":         {`status: {phase: Failed, ` + output + `}`, false},
+		"apply":                  {step("apply", "{{workflow.name}}-data"), true},
+		"create":                 {step("create", "{{workflow.name}}-data"), false},
+		"apply, once it has run": {step("apply", "{{inputs.parameters.p}}-data") + "\nstatus: {nodes: {a: {templateName: make, inputs: {parameters: [{name: p, value: run}]}}}}", true},
+	} {
+		if got := read(t, row.workflow).Names; slices.Contains(got, "run-data") != row.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestRunIsPastALimit(t *testing.T) {
+	wordy := read(t, "metadata: {name: wordy}\nspec: "+wfv1.MustMarshallJSON(fixture.WordyWorkflow().Spec))
+	if !slices.Equal(wordy.Names, []string{"*"}) || wordy.Excess == "" {
+		t.Errorf("too many words: got %.100q, %q", wordy.Names, wordy.Excess)
+	}
+	bomb := read(t, "status: "+wfv1.MustMarshallJSON(fixture.StepBomb().Status))
+	if !slices.Equal(bomb.Names, []string{"a"}) || bomb.Excess == "" {
+		t.Errorf("too many steps: got %.100q, %q", bomb.Names, bomb.Excess)
+	}
+}
+
+func TestContinues(t *testing.T) {
+	const (
+		handNamed   = "metadata: {name: nightly, creationTimestamp: '2026-01-01T12:00:00Z'}\n"
+		generated   = "metadata: {name: run-x7k2p, generateName: run-}\n"
+		resubmitted = "metadata: {name: next, labels: {workflows.argoproj.io/resubmitted-from-workflow: first}}\n"
+		offloaded   = "status: {offloadNodeStatusVersion: fnv:1}"
+	)
+	stepAt := func(started, finished string) string {
+		return `status: {nodes: {a: {startedAt: '2026-01-01T` + started + `Z', finishedAt: '2026-01-01T` + finished + `Z'}}}`
+	}
+	for name, row := range map[string]struct {
+		workflow string
+		want     []string
+	}{
+		"a step from before it was made":   {handNamed + stepAt("11:00:00", "11:00:05"), []string{"nightly"}},
+		"a new run of the same name":       {handNamed + stepAt("12:00:00", "12:00:00"), nil},
+		"Argo's clock is a little behind":  {handNamed + stepAt("11:59:58", "12:00:03"), nil},
+		"offloaded, with a generated name": {generated + offloaded, []string{"run-x7k2p"}},
+		"offloaded, with a given name":     {handNamed + offloaded, nil},
+		"resubmitted afresh":               {resubmitted + "status: {nodes: {a: {type: Skipped, message: when false}}}", nil},
+		"resubmitted with its steps":       {resubmitted + "status: {nodes: {a: {type: Skipped, message: 'original pod: first-1'}}}", []string{"first"}},
+	} {
+		if got := read(t, row.workflow).Continues; !slices.Equal(got, row.want) {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package facts
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// nameSet collects the texts that could be a claim's name.
+type nameSet map[string]bool
+
+func couldBeAName(text string) bool {
+	if text == "" || len(text) > maxName || strings.HasSuffix(text, "-") {
+		return false
+	}
+	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789.-") == ""
+}
+
+func (s nameSet) add(text string) {
+	if couldBeAName(text) && !s[text] && len(s) <= maxValues {
+		// A copy, so that the name does not keep the whole parameter in memory.
+		s[strings.Clone(text)] = true
+	}
+}
+
+// escapedSpaces are line ends and tabs as JSON writes them. Their letter would otherwise stick to the next word.
+var escapedSpaces = strings.NewReplacer(`\n`, " ", `\r`, " ", `\t`, " ")
+
+// separatesWords is true of the punctuation of lists and dicts, in JSON, YAML or Python, and of "--flag=value".
+func separatesWords(r rune) bool {
+	switch r {
+	case ' ', '\t', '\r', '\n', '"', '\'', '\\', '[', ']', '{', '}', ',', ':', '=':
+		return true
+	default:
+		return false
+	}
+}
+
+// addWords finds names anywhere in a value. It leaves out numbers, of which a run can print very many.
+func (s nameSet) addWords(value string) {
+	for word := range strings.FieldsFuncSeq(escapedSpaces.Replace(value), separatesWords) {
+		if strings.Trim(word, "0123456789.") != "" {
+			s.add(word)
+		}
+	}
+	s.addMatches(claimURI, value)
+}
+
+var (
+	// claimURI is how KServe and Kubeflow Trainer name a claim.
+	claimURI = regexp.MustCompile(`pvc://([\w.-]+)`)
+	// claimField also matches inside a string that holds JSON or YAML, and Spark's keys that end in ".claimName".
+	claimField = regexp.MustCompile(`claimName[\\"' ]*[:=][\\"' ]*([\w.-]+)`)
+)
+
+func (s nameSet) addMatches(pattern *regexp.Regexp, text string) {
+	for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+		s.add(match[1])
+	}
+}
+
+// sorted takes an object with too many names to want every claim of its namespace.
+func (s nameSet) sorted() (names []string, excess string) {
+	if len(s) > maxValues {
+		return []string{ownerref.OtherPlaceholder}, fmt.Sprintf("%d values that could name a claim", maxValues)
+	}
+	if len(s) == 0 {
+		return nil, ""
+	}
+	names = slices.AppendSeq(make([]string, 0, len(s)), maps.Keys(s))
+	slices.Sort(names)
+	return names, ""
+}
