@@ -40,7 +40,7 @@ demo sandbox: tools build
 	@exec bin/$@
 
 .PHONY: test test-unit
-test: test-unit tools build ## Run the unit, end-to-end and model tests; RACE=1 adds the race detector
+test: test-unit tools build $(ARGO_EXECUTOR)/retry ## Run the unit, end-to-end and model tests; RACE=1 adds the race detector
 	$(GO_TEST) ./test/e2e ./test/model
 
 test-unit: ## Run the tests that need no control plane, fuzz seeds included
@@ -60,7 +60,7 @@ test-mutants: tools build ## Break each lifetime rule in turn, and see the model
 	test/model/mutants.sh
 
 .PHONY: soak soak-short
-soak: tools build ## Make CLAIMS claims through every fault, then check each (about 10 minutes)
+soak: tools build ## Make CLAIMS claims through every fault, then check each (about 15 minutes)
 	$(GO_TEST) -v ./test/soak -claims=$(CLAIMS)
 
 soak-short: ## The same faults, with only the traffic that they take
@@ -81,7 +81,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 compat = SANDBOX_ENFORCEMENT=$(3) $(MAKE) test-e2e KUBE_BIN='$(1)' ARGO_BIN='$(2)' ARGO_CRDS='$(2)/crds'
 
 .PHONY: test-e2e test-compat
-test-e2e: tools build
+test-e2e: tools build $(ARGO_EXECUTOR)/retry
 	$(GO_TEST) ./test/e2e
 
 test-compat: ## Run the end-to-end tests on the oldest and newest Kubernetes, and on Argo 4 (needs micromamba)

@@ -16,6 +16,8 @@ import (
 // BenchmarkReaction times the controller on an idle cluster, from a cause to the changed claim. It polls every 50 ms.
 func BenchmarkReaction(b *testing.B) {
 	c := harness.Start(b, sandbox.Options{NoArgoController: true})
+	job := fixture.CustomKindNamed("PyTorchJob")
+	harness.Must(b, c.InstallCustomKinds(job))
 	harness.Must(b, c.Install(b.Context()))
 	_, err := c.Controller(b.Context())
 	harness.Must(b, err)
@@ -35,6 +37,13 @@ func BenchmarkReaction(b *testing.B) {
 			"used-by-service, no pod": func(_ *wfv1.Workflow, claim string) { harness.Create(tn, fixture.Deployment(claim)) },
 			"tethered, no pod": func(_ *wfv1.Workflow, claim string) {
 				tn.Patch(other, `{"spec":{"volumes":`+wfv1.MustMarshallJSON(fixture.Volumes(claim))+`}}`)
+			},
+			"tethered, an output": func(_ *wfv1.Workflow, claim string) {
+				tn.Patch(other, `{"status":{"nodes":`+wfv1.MustMarshallJSON(fixture.FinishedSteps([]string{claim}))+`}}`)
+			},
+			"outlived-run, a PyTorchJob": func(wf *wfv1.Workflow, claim string) {
+				tn.Finish(wf, wfv1.WorkflowSucceeded)
+				tn.CreateFrom(job.Queued(claim))
 			},
 			"outlived-run, a Job": func(wf *wfv1.Workflow, claim string) {
 				harness.Create(tn, fixture.Job(claim))
@@ -62,4 +71,28 @@ func BenchmarkReaction(b *testing.B) {
 		}
 	}
 	report(b, fmt.Sprint("changes=", len(times)), map[string]float64{"median-ms": milliseconds(quantile(times, .5)), "max-ms": milliseconds(quantile(times, 1))})
+}
+
+// BenchmarkIdle counts the requests of a replica in a quiet minute, with none of the optional CRDs. It then times how soon new CRDs are seen.
+func BenchmarkIdle(b *testing.B) {
+	c := harness.Start(b, sandbox.Options{NoArgoController: true, Faulty: true})
+	harness.Must(b, c.Install(b.Context()))
+	replica := restart(b, c)
+	// A fault that does nothing but count.
+	c.Faults.SetQuietly(sandbox.Fault{Only: "/"})
+	<-time.After(time.Minute)
+	report(b, "no-crds", map[string]float64{"requests/min": float64(c.Faults.Hits()), "peak-MiB": residentMiB(b, replica.PID(), "VmHWM")})
+
+	tn := harness.NewTenant(b, c, "enforce")
+	var times []time.Duration
+	for _, name := range []string{"InferenceService", "RayService", "ScheduledWorkflow"} {
+		kind := fixture.CustomKindNamed(name)
+		_, claim := tn.Run()
+		start := time.Now()
+		harness.Must(b, c.InstallCustomKinds(kind))
+		tn.CreateFrom(kind.Queued(claim.Name))
+		tn.Await(claim.Name, "used-by-service")
+		times = append(times, time.Since(start))
+	}
+	report(b, "new-crd", map[string]float64{"longest-s": quantile(times, 1).Seconds()})
 }

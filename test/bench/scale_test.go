@@ -40,11 +40,12 @@ func enlarge(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// addRun stores one Workflow, its tethered claim, the step that made it and three that mount it.
+// addRun stores one Workflow, its tethered claim, the step that made it and three that mount it. Each step has outputs.
 // It numbers the names, since Kubernetes 1.30 does not retry a generated one that collides.
 func addRun(tn *harness.Tenant, n int) error {
 	ctx, c, wf := tn.T.Context(), tn.Cluster.Client, largeWorkflow()
 	wf.Namespace, wf.Name = tn.Name, fmt.Sprintf("run-%05d", n)
+	wf.Status.Nodes = fixture.FinishedSteps(fixture.Numbered(wf.Name+"-part-", podsPerRun))
 	if err := c.Create(ctx, wf); err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ func release(tn *harness.Tenant) time.Duration {
 // BenchmarkHostileObjects measures what a tenant's objects cost a running replica, a restarted one, and the plugin.
 func BenchmarkHostileObjects(b *testing.B) {
 	c := installed(b)
+	harness.Must(b, c.InstallCustomKinds(fixture.CustomKindNamed("PyTorchJob")))
 	harness.Must(b, c.AddFlags(b.Context(), "--drain-delay=0s"))
 	victim := harness.NewTenant(b, c, "enforce")
 	for _, kind := range []struct {
@@ -61,6 +62,11 @@ func BenchmarkHostileObjects(b *testing.B) {
 		{"wide-workflow", func(tn *harness.Tenant) {
 			_, err := c.Run(b.Context(), fixture.Terse(fixture.WideWorkflow()), c.Tools.Kubectl, "create", "-n", tn.Name, "-f", "-")
 			harness.Must(b, err)
+		}},
+		{"packed-steps,wordy-workflow,wide-job", func(tn *harness.Tenant) {
+			harness.Create(tn, fixture.StepBomb())
+			harness.Create(tn, fixture.WordyWorkflow())
+			tn.CreateFrom(fixture.WideJob())
 		}},
 		{"forged-claims=105,wide-pods=65", func(tn *harness.Tenant) {
 			for i := range 105 {
@@ -79,7 +85,7 @@ func BenchmarkHostileObjects(b *testing.B) {
 		figures["restarted-MiB"] = residentMiB(b, restart(b, c).PID(), "VmHWM")
 		_, figures["plugin-MiB"] = measure(b, c.Command(b.Context(), c.Tools.Plugin, "status", "-n", tn.Name))
 		report(b, kind.name, figures)
-		tn.Kubectl("delete", "workflows,pods,pvc", "--all", "--wait=false")
+		tn.Kubectl("delete", "workflows,pods,pvc,pytorchjobs", "--all", "--wait=false")
 	}
 }
 

@@ -6,8 +6,11 @@ import (
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -143,4 +146,22 @@ func (tn *Tenant) Provision(wf *wfv1.Workflow, suffix, class string) *corev1.Per
 		Must(tn.T, tn.Cluster.Client.Get(tn.T.Context(), client.ObjectKeyFromObject(claim), claim))
 	}
 	return claim
+}
+
+// CreateFrom makes the object of a manifest.
+func (tn *Tenant) CreateFrom(manifest string) {
+	tn.T.Helper()
+	_, err := tn.Cluster.Run(tn.T.Context(), manifest, tn.Cluster.Tools.Kubectl, "create", "-n", tn.Name, "-f", "-")
+	Must(tn.T, err)
+}
+
+// LetStepsManage gives the pipelines' account every right to a resource, such as "workflows.argoproj.io".
+func (tn *Tenant) LetStepsManage(resource string) {
+	tn.T.Helper()
+	kind := schema.ParseGroupResource(resource)
+	rule := rbacv1.PolicyRule{APIGroups: []string{kind.Group}, Resources: []string{kind.Resource}, Verbs: []string{"*"}}
+	Create(tn, &rbacv1.Role{ObjectMeta: fixture.Meta(resource), Rules: []rbacv1.PolicyRule{rule}})
+	Create(tn, fixture.RoleBinding(tn.Name, fixture.Account, "Role", resource))
+	access := authorizationv1.ResourceAttributes{Namespace: tn.Name, Verb: "create", Group: kind.Group, Resource: kind.Resource}
+	Must(tn.T, tn.Cluster.AwaitAccess(tn.T.Context(), fixture.User(tn.Name, fixture.Account), access, true))
 }

@@ -11,6 +11,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
 
 func (c *Cluster) installCRDs(ctx context.Context) error {
@@ -64,4 +66,14 @@ func (c *Cluster) startArgo(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// InstallCustomKinds installs a small CRD for each kind, and waits until they are served.
+func (c *Cluster) InstallCustomKinds(kinds ...fixture.CustomKind) error {
+	options := envtest.CRDInstallOptions{MaxTime: Patience()}
+	for _, kind := range kinds {
+		options.CRDs = append(options.CRDs, kind.CRD())
+	}
+	_, err := envtest.InstallCRDs(c.Config, options)
+	return err
 }

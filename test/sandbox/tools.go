@@ -11,6 +11,8 @@ import (
 type Tools struct {
 	Etcd, APIServer, ControllerManager, Kubectl string
 	Argo, ArgoCRDs, ResourceStep                string
+	// Retry is built only for the tests that run it.
+	Retry string
 	// Server and Plugin are the programs under test.
 	Server, Plugin string
 	// Root is the top of the checkout.
@@ -36,6 +38,7 @@ func FindTools() (Tools, error) {
 		Argo:              find("ARGO_BIN", "workflow-controller"),
 		ArgoCRDs:          filepath.Dir(find("ARGO_CRDS", "argoproj.io_workflows.yaml")),
 		ResourceStep:      find("ARGO_EXECUTOR", "resource-step"),
+		Retry:             filepath.Join(os.Getenv("ARGO_EXECUTOR"), "retry"),
 		Server:            find("TETHER_BIN", "pvc-tether"),
 		Plugin:            find("TETHER_BIN", "kubectl-tether"),
 	}

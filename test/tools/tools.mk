@@ -88,6 +88,9 @@ $(ARGO3)/workflow-controller $(ARGO4)/workflow-controller:
 $(ARGO3)/resource-step: $(TOOLS)/argo/resource-step/main.go
 	$(call from-source,argo,./resource-step,up to 4 minutes,-ldflags '-s -w')
 
+$(ARGO3)/retry: $(TOOLS)/argo/retry/main.go
+	$(call from-source,argo,./retry,under a minute,-ldflags '-s -w')
+
 $(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yaml:
 	@mkdir -p '$(@D)'
 	@cd '$(TOOLS)/$(ARGO_TOOL)' && go mod download $(ARGO_MODULE) && \
