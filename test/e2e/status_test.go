@@ -279,11 +279,11 @@ func TestUserMayNotListServices_NoClaimIsCalledLeakedAdoptedOrExpired(t *testing
 	harness.Must(t, cluster.AwaitAccess(t.Context(), "reader", authorizationv1.ResourceAttributes{Namespace: tn.Name, Verb: "list", Resource: "pods"}, true))
 	out, err := tether(tn, "", "status", "--as=reader")
 	harness.Must(t, err)
-	wantContains(t, out, "you need permission to list deployments, statefulsets")
+	wantContains(t, out, "you need permission to list deployments.apps, statefulsets.apps")
 	if strings.Contains(out, "likely-leaked  ") {
 		t.Errorf("a claim is called leaked:\n%s", out)
 	}
-	wantContains(t, mustFail(tn, "", "adopt", audited.Name, "--yes", "--as=reader"), "A service may want it")
-	wantContains(t, mustFail(tn, "", "expire", "old-x7k2b-scratch", "--in=0", "--yes", "--as=reader"), "A service may want it")
+	wantContains(t, mustFail(tn, "", "adopt", audited.Name, "--yes", "--as=reader"), "A service or job may want it")
+	wantContains(t, mustFail(tn, "", "expire", "old-x7k2b-scratch", "--in=0", "--yes", "--as=reader"), "A service or job may want it")
 	tn.Await(audited.Name, "audit")
 }
