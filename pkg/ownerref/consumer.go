@@ -109,8 +109,8 @@ func (u Usage) Newcomers() []Identity {
 		if !wf.live() || u.Claim.everOwnedBy(wf.UID) {
 			continue
 		}
-		mayYetMount := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || wf.names(u.Claim))
-		if mounting[wf.UID] || mayYetMount {
+		wantsItLater := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || wf.names(u.Claim))
+		if mounting[wf.UID] || wantsItLater {
 			found = append(found, wf.Identity)
 		}
 	}

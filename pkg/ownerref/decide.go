@@ -59,7 +59,7 @@ func Decide(c Creation) Decision {
 	case d.Reason == Tethered && c.Namespace.Known() && c.terms().Retention(c.Claim) != Retention{}:
 		d.Terms = new(c.terms())
 	case d.Reason == AlreadyOwned && c.terms().Retention(c.Claim).isSet():
-		d.Warnings = append(d.Warnings, KeepForAnnotation+" has no effect on this claim, which goes with the owner that it was made with; remove setOwnerReference or ownerReferences")
+		d.Warnings = append(d.Warnings, KeepForAnnotation+" has no effect on this claim, nor has keep-failed-for: it goes with the owner that it was made with; remove setOwnerReference or ownerReferences")
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
 	}

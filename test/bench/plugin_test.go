@@ -77,6 +77,9 @@ func (m backlog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "team":
 		_, _ = fmt.Fprint(w, `{"metadata":{"name":"team"}}`)
 		return
+	case "api", "apis":
+		_, _ = fmt.Fprint(w, "{}")
+		return
 	case "persistentvolumeclaims":
 		if total = m.claims; r.FormValue("fieldSelector") != "" {
 			total = 1

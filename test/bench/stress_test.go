@@ -63,9 +63,12 @@ func BenchmarkHostileObjects(b *testing.B) {
 			_, err := c.Run(b.Context(), fixture.Terse(fixture.WideWorkflow()), c.Tools.Kubectl, "create", "-n", tn.Name, "-f", "-")
 			harness.Must(b, err)
 		}},
-		{"packed-steps,wordy-workflow,wide-job", func(tn *harness.Tenant) {
+		{"packed-steps,wordy-workflows=20,wide-job", func(tn *harness.Tenant) {
 			harness.Create(tn, fixture.StepBomb())
-			harness.Create(tn, fixture.WordyWorkflow())
+			// Just under the limit, past which no word is kept.
+			for range 20 {
+				harness.Create(tn, fixture.WordyWorkflow(49_999))
+			}
 			tn.CreateFrom(fixture.WideJob())
 		}},
 		{"forged-claims=105,wide-pods=65", func(tn *harness.Tenant) {

@@ -25,6 +25,7 @@ func TestCustomResources(t *testing.T) {
 	harness.AwaitMetric(t, c, "pvc_tether_caches_fresh", 2)
 
 	t.Run("a job's watch is late", func(t *testing.T) { jobEndsUnseen(harness.NewTenant(t, c, "enforce")) })
+	t.Run("a job may not be read by name", func(t *testing.T) { jobCannotBeConfirmed(harness.NewTenant(t, c, "enforce")) })
 	run := func(name string, test func(*harness.Tenant)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -137,6 +138,15 @@ func jobEndsUnseen(tn *harness.Tenant) {
 	tn.AwaitGone(ofEnded)
 }
 
+func jobCannotBeConfirmed(tn *harness.Tenant) {
+	wf, claim := tn.Run()
+	tn.CreateFrom(fixture.CustomKindNamed("TFJob").Queued(claim.Name))
+	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: 403, Only: "/tfjobs/"})
+	defer tn.Cluster.Faults.SetQuietly(sandbox.Fault{})
+	tn.Finish(wf, wfv1.WorkflowSucceeded)
+	tn.Await(claim.Name, "outlived-run")
+}
+
 func editorLacksTheRight(tn *harness.Tenant) {
 	harness.Must(tn.T, tn.Cluster.AddEditor(tn.T.Context(), tn.Name, "editor"))
 	claim := leak(tn, 2)[0]
@@ -178,7 +188,7 @@ func TestCRDIsInstalledLater_ItIsReadOnceItsRightIsGranted(t *testing.T) {
 	tn.CreateFrom(kind.Queued(served.Name))
 	deadline := tn.SetDeadline(due, 3*time.Second)
 	awaitLog(tn, `"resource":"inferenceservices.serving.kserve.io"`)
-	wantContains(t, unwrapped(mustFail(tn, "", "doctor")), "may not list or watch or get inferenceservices.serving.kserve.io")
+	wantContains(t, unwrapped(mustFail(tn, "", "doctor")), "lacks the right to list, watch, get inferenceservices.serving.kserve.io")
 	harness.AwaitMetric(t, c, "pvc_tether_caches_fresh", 0)
 	tn.AwaitDate(deadline.Add(2 * time.Second))
 	tn.AwaitHeld(due.Name, "expiring")

@@ -103,7 +103,7 @@ func TestRunThatOnlyUsedTheClaimIsRetried_TheRetryOwnsItToo(t *testing.T) {
 	tn.AwaitHeld(claim.Name, "expiring")
 
 	earlier := metav1.NewTime(time.Now().Add(-time.Minute))
-	user.Status.Nodes = wfv1.Nodes{"prepare": {Phase: wfv1.NodeSucceeded, StartedAt: earlier, FinishedAt: earlier}}
+	user.Status.Nodes = wfv1.Nodes{"prepare": {Type: wfv1.NodeTypePod, Phase: wfv1.NodeSucceeded, StartedAt: earlier, FinishedAt: earlier}}
 	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, retriedByKFP(user)))
 }
 

@@ -129,7 +129,7 @@ func (s *Scene) Reader() live.Reader {
 		Clones:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
 		Pods:      s.source("pods", is[*corev1.Pod]),
 		Consumers: []live.Source{s.source("consumers", is[runtime.Object])},
-		Discover:  func(context.Context) error { return nil },
+		Discover:  func() error { return nil },
 	}
 }
 

@@ -15,18 +15,15 @@ import (
 
 // A few kilobytes of compressed nodes can unpack to gigabytes, so these bound the work of reading them.
 const (
-	maxNodes      = 50_000
-	maxNodesBytes = 32 << 20
-	maxNodeBytes  = 2 << 20
-	maxPacking    = 100
+	maxNodes            = 50_000
+	maxNodesBytes       = 32 << 20
+	maxNodeBytes        = 2 << 20
+	maxCompressionRatio = 100
 )
 
-// StepLimits names those limits for a person.
-const StepLimits = "50,000 steps, or 32 MiB of their records"
-
 var (
-	// ErrTooManySteps means that a Workflow is past StepLimits.
-	ErrTooManySteps = errors.New("it has more than " + StepLimits)
+	// ErrTooManySteps means that a Workflow is past one of those limits.
+	ErrTooManySteps = errors.New("its steps are too many or too large")
 	errOffloaded    = errors.New("its steps have been moved to Argo's database")
 )
 
@@ -38,7 +35,7 @@ func (w *Workflow) EachNode(visit func(Node)) error {
 		if err != nil {
 			return fmt.Errorf("unpack its steps: %w", err)
 		}
-		return decodeNodes(unpacked, min(maxNodesBytes, maxPacking*int64(len(status.CompressedNodes))), visit)
+		return decodeNodes(unpacked, min(maxNodesBytes, maxCompressionRatio*int64(len(status.CompressedNodes))), visit)
 	case status.OffloadVersion != "":
 		return errOffloaded
 	case len(status.RawNodes) > 0:

@@ -7,12 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Kind is a row of the table. A job has Finished; a service, which never finishes, does not.
+// Kind is a row of the table.
 type Kind struct {
 	Name, Group, Resource string
-	Finished              func(Status) bool
-	// PartOf is a kind of the same group. An object that one of those owns is left for its owner to stand for.
-	PartOf string
+	// Finished is nil for a service.
+	Finished func(Status) bool
+	// PartOf are kinds of the same group. An object that one of them owns is ignored, since its owner names the same claims.
+	PartOf []string
 	// StartsRuns is set for a schedule of pipeline runs, whose parameters may name claims too.
 	StartsRuns bool
 }
@@ -22,7 +23,7 @@ var Kinds = []Kind{
 	{Name: "InferenceService", Group: "serving.kserve.io", Resource: "inferenceservices"},
 	{Name: "LLMInferenceService", Group: "serving.kserve.io", Resource: "llminferenceservices"},
 	{Name: "RayService", Group: "ray.io", Resource: "rayservices"},
-	{Name: "RayCluster", Group: "ray.io", Resource: "rayclusters", PartOf: "RayJob"},
+	{Name: "RayCluster", Group: "ray.io", Resource: "rayclusters", PartOf: []string{"RayJob", "RayService"}},
 	{Name: "ScheduledSparkApplication", Group: "sparkoperator.k8s.io", Resource: "scheduledsparkapplications"},
 	{Name: "ScheduledWorkflow", Group: "kubeflow.org", Resource: "scheduledworkflows", StartsRuns: true},
 

@@ -62,10 +62,8 @@ func Consumer(object metav1.Object) ownerref.Consumer {
 	var names []string
 	switch o := object.(type) {
 	case *argo.Workflow:
-		runs, found := futureRuns(o), nameSet{}
-		runs.addSpec(found)
 		out.Kind = o.Kind
-		out.Claims, out.Excess = runs.listNames(found)
+		readTemplate(o, nameSet{}, &out)
 		return out
 	case *custom.Object:
 		readCustom(o, &out)

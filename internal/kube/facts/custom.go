@@ -2,11 +2,10 @@ package facts
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -28,7 +27,7 @@ func readCustom(object *custom.Object, out *ownerref.Consumer) {
 		// It goes with that run, so even a service wants the claim only for a while.
 		out.Task = true
 		out.Runs = []types.UID{types.UID(clip(string(owner.UID)))}
-	case schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == schema.GroupKind{Group: kind.Group, Kind: kind.PartOf}:
+	case strings.HasPrefix(owner.APIVersion, kind.Group+"/") && slices.Contains(kind.PartOf, owner.Kind):
 		return
 	}
 
@@ -36,13 +35,11 @@ func readCustom(object *custom.Object, out *ownerref.Consumer) {
 	spec := string(object.Spec)
 	found.addMatches(claimField, spec)
 	found.addMatches(claimURI, spec)
-	if !kind.StartsRuns {
-		out.Claims, out.Excess = capMounts(slices.Sorted(maps.Keys(found)))
-		return
+	if kind.StartsRuns {
+		readTemplate(scheduledRun(object.Spec), found, out)
+	} else {
+		out.Claims, out.Excess = capMounts(found.sorted())
 	}
-	runs := futureRuns(scheduledRun(object.Spec))
-	runs.addSpec(found)
-	out.Claims, out.Excess = runs.listNames(found)
 }
 
 // soleOwner is nil for an object with several owners, since it outlives any one of them.

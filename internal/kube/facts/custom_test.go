@@ -51,6 +51,7 @@ func TestOwnersOfARayCluster(t *testing.T) {
 		"a run":                    {[]metav1.OwnerReference{run}, true, true},
 		"a run and something else": {[]metav1.OwnerReference{run, job}, true, false},
 		"a RayJob":                 {[]metav1.OwnerReference{job}, false, false},
+		"a RayService":             {[]metav1.OwnerReference{{APIVersion: "ray.io/v1", Kind: "RayService"}}, false, false},
 		"another project's RayJob": {[]metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "RayJob"}}, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -62,7 +62,7 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add([]byte(`{"spec":{"templates":[{"name":"a","resource":{"action":"create","manifest":"{kind: PersistentVolumeClaim, metadata: {name: '{{inputs.parameters.p}}'}}"},
 		"steps":[[` + strings.Repeat(`{"template":"a","arguments":{"parameters":[{"name":"p","value":"{{inputs.parameters.p}}{{inputs.parameters.p}}"}]}},`, 20) + `{}]]}]}}`))
 	f.Add([]byte(`{"status":{"storedTemplates":{"` + strings.Repeat("x", 100_000) + `/a":{"steps":[[` + strings.Repeat(`{"template":"a"},`, 5000) + `{}]]}}}}`))
-	f.Add([]byte(fixture.Terse(fixture.WordyWorkflow())))
+	f.Add([]byte(fixture.Terse(fixture.WordyWorkflow(100_000))))
 	f.Add([]byte(fixture.Terse(fixture.StepBomb())))
 	f.Add([]byte(fixture.Terse(fixture.PackedSteps("{}", 100_000))))
 	f.Add([]byte(fixture.Terse(fixture.PackedSteps(`{"outputs":{"parameters":[`+strings.Repeat("{},", 600_000)+`{}]}}`, 2))))

@@ -40,7 +40,9 @@ func (g *graph) addVolumes(found nameSet, t *argo.Template, volumes []argo.Volum
 
 func (g *graph) addParameters(found nameSet, t *argo.Template, parameters argo.Parameters) {
 	for _, p := range parameters.Parameters {
-		if value := cmp.Or(p.Value, p.Default); value != nil {
+		// KFP v2 keeps each component's source code in a parameter. Its words are no claims.
+		isCode := strings.HasPrefix(p.Name, "implementations-")
+		if value := cmp.Or(p.Value, p.Default); value != nil && !isCode {
 			g.addText(found, t, *value)
 		}
 	}
@@ -60,12 +62,31 @@ func (g *graph) addText(found nameSet, t *argo.Template, text string) {
 	}
 }
 
-// listNames takes a Workflow whose spec could not be read to want every claim.
-func (g *graph) listNames(found nameSet) (names []string, excess string) {
-	if g.wf.TooDense {
-		return []string{ownerref.OtherPlaceholder}, fmt.Sprintf("%d JSON values", jsonsize.MaxValues)
+var (
+	tooDense     = fmt.Sprintf("%d JSON values", jsonsize.MaxValues)
+	tooManyWords = fmt.Sprintf("%d words that could name a claim", maxValues)
+)
+
+// specExcess names a limit that kept part of the spec from being read. Such a Workflow counts as wanting every claim.
+func (g *graph) specExcess(found nameSet) string {
+	switch {
+	case g.wf.TooDense:
+		return tooDense
+	case found.isFull():
+		return tooManyWords
+	default:
+		return ""
 	}
-	return found.sorted()
+}
+
+// readTemplate adds what the runs of a template or a schedule will name.
+func readTemplate(template *argo.Workflow, found nameSet, out *ownerref.Consumer) {
+	runs := futureRuns(template)
+	runs.addSpec(found)
+	out.Claims = found.sorted()
+	if out.Excess = runs.specExcess(found); out.Excess != "" {
+		out.Claims = []string{ownerref.OtherPlaceholder}
+	}
 }
 
 // futureRuns is the graph of the runs that a template or a schedule will start.

@@ -1,20 +1,20 @@
 package facts
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// From FormulateResubmitWorkflow in Argo. Every resubmitted run has the label, and only a memoized one has such steps.
+// From FormulateResubmitWorkflow in Argo. Every resubmitted run has the label, but only a memoized one has skipped steps with the message.
 const (
 	resubmittedFromLabel = "workflows.argoproj.io/resubmitted-from-workflow"
 	copiedStepMessage    = "original pod: "
@@ -48,49 +48,79 @@ func (g *graph) readWants(run *ownerref.Workflow) {
 			g.addText(found, t, name)
 		}
 	}
-
-	var recreated, resubmitted bool
-	err := g.wf.EachNode(func(node argo.Node) {
-		g.addStep(found, node)
-		recreated = recreated || g.ranBeforeItsWorkflow(node)
-		resubmitted = resubmitted || (node.Type == wfv1.NodeTypeSkipped && strings.HasPrefix(node.Message, copiedStepMessage))
-	})
-	// Without its steps, it may be either. But a name that a person gave, such as "nightly", may be only used again.
-	if err != nil {
-		recreated = recreated || run.NameGenerated
-		resubmitted = true
-	}
-	if errors.Is(err, argo.ErrTooManySteps) {
-		run.Excess = argo.StepLimits
+	if excess := g.specExcess(found); excess != "" {
+		run.Names, run.Excess = []string{ownerref.OtherPlaceholder}, excess
+		return
 	}
 
-	if recreated {
-		run.Continues = append(run.Continues, run.Name)
+	steps := stepReader{graph: g, found: found, inOutputs: nameSet{}}
+	err := g.wf.EachNode(steps.read)
+	// These come last, so that a step that prints a long log cannot crowd out another's claim.
+	for _, word := range steps.inOutputs.sorted() {
+		found.add(word)
 	}
-	if original := g.wf.Labels[resubmittedFromLabel]; resubmitted && original != "" {
-		run.Continues = append(run.Continues, original)
+	run.Names = found.sorted()
+	run.Continues = steps.continued(run, err == nil)
+	switch {
+	case errors.Is(err, argo.ErrTooManySteps):
+		run.Excess = "steps that are read"
+	case found.isFull():
+		run.Excess = tooManyWords
 	}
-	names, excess := g.listNames(found)
-	run.Names = names
-	run.Excess = cmp.Or(excess, run.Excess)
 }
 
-// addStep adds the outputs of a step that has started, and the claims that it applies.
-func (g *graph) addStep(found nameSet, node argo.Node) {
-	found.addWords(node.Outputs.Result)
+// stepReader gathers what the steps of a run show.
+type stepReader struct {
+	*graph
+	// found gets the outputs that are just a name, and inOutputs the words of any other.
+	found, inOutputs       nameSet
+	recreated, resubmitted bool
+}
+
+func (r *stepReader) read(node argo.Node) {
+	r.addOutput(node.Outputs.Result)
 	for _, output := range node.Outputs.Parameters {
-		if output.Value != nil {
-			found.addWords(*output.Value)
-		}
+		r.addOutput(ptr.Deref(output.Value, ""))
 	}
-	for _, name := range g.applied[node.Template()] {
-		found.add(g.resolve(g.atNode(node, name)))
+	for _, name := range r.applied[node.Template()] {
+		if !r.spend(1) {
+			break
+		}
+		r.found.add(r.resolve(r.atNode(node, name)))
+	}
+	if r.ranBeforeItsWorkflow(node) {
+		r.recreated = true
+	}
+	if node.Type == wfv1.NodeTypeSkipped && strings.HasPrefix(node.Message, copiedStepMessage) {
+		r.resubmitted = true
+	}
+}
+
+func (r *stepReader) addOutput(value string) {
+	value = strings.TrimSpace(value)
+	if couldBeAName(value) {
+		r.found.addWords(value)
+	} else {
+		r.inOutputs.addWords(value)
 	}
 }
 
 // ranBeforeItsWorkflow is true of a step that a retry has brought along from a deleted Workflow.
-func (g *graph) ranBeforeItsWorkflow(node argo.Node) bool {
-	created := g.wf.CreationTimestamp.Time
+// Only a pod counts. It takes seconds, so a clock that is a little behind does not make a new run look like a retry.
+func (r *stepReader) ranBeforeItsWorkflow(node argo.Node) bool {
+	created := r.wf.CreationTimestamp.Time
 	started, finished := node.StartedAt.Time(), node.FinishedAt.Time()
-	return !finished.IsZero() && started.Before(created) && !finished.After(created)
+	return node.Type == wfv1.NodeTypePod && !finished.IsZero() && started.Before(created) && !finished.After(created)
+}
+
+// continued assumes a retry if some steps could not be read. The exception is a name that a person gave, which a new run may use again.
+func (r *stepReader) continued(run *ownerref.Workflow, allRead bool) []string {
+	var earlier []string
+	if r.recreated || (!allRead && run.NameGenerated) {
+		earlier = append(earlier, run.Name)
+	}
+	if original := r.wf.Labels[resubmittedFromLabel]; original != "" && (r.resubmitted || !allRead) {
+		earlier = append(earlier, original)
+	}
+	return earlier
 }

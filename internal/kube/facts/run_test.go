@@ -1,7 +1,9 @@
 package facts
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -45,14 +47,15 @@ func TestOtherWaysToNameAClaim(t *testing.T) {
 		workflow string
 		want     bool
 	}{
-		"withItems":              {`spec: {templates: [{steps: [[{withItems: [{claim: run-data}]}]]}]}`, true},
-		"withParam":              {`spec: {templates: [{dag: {tasks: [{withParam: '["run-data"]'}]}}]}`, true},
-		"an output":              {`status: {` + output + `}`, true},
-		"a script's result":      {`status: {nodes: {a: {outputs: {result: "run-data\n"}}}}`, true},
-		"a finished run":         {`status: {phase: Failed, ` + output + `}`, false},
-		"apply":                  {step("apply", "{{workflow.name}}-data"), true},
-		"create":                 {step("create", "{{workflow.name}}-data"), false},
-		"apply, once it has run": {step("apply", "{{inputs.parameters.p}}-data") + "\nstatus: {nodes: {a: {templateName: make, inputs: {parameters: [{name: p, value: run}]}}}}", true},
+		"withItems":                 {`spec: {templates: [{steps: [[{withItems: [{claim: run-data}]}]]}]}`, true},
+		"a KFP v2 component's code": {`spec: {arguments: {parameters: [{name: implementations-comp-a, value: "open run-data"}]}}`, false},
+		"withParam":                 {`spec: {templates: [{dag: {tasks: [{withParam: '["run-data"]'}]}}]}`, true},
+		"an output":                 {`status: {` + output + `}`, true},
+		"a script's result":         {`status: {nodes: {a: {outputs: {result: "run-data\n"}}}}`, true},
+		"a finished run":            {`status: {phase: Failed, ` + output + `}`, false},
+		"apply":                     {step("apply", "{{workflow.name}}-data"), true},
+		"create":                    {step("create", "{{workflow.name}}-data"), false},
+		"apply, once it has run":    {step("apply", "{{inputs.parameters.p}}-data") + "\nstatus: {nodes: {a: {templateName: make, inputs: {parameters: [{name: p, value: run}]}}}}", true},
 	} {
 		if got := read(t, row.workflow).Names; slices.Contains(got, "run-data") != row.want {
 			t.Errorf("%s: got %q", name, got)
@@ -61,13 +64,24 @@ func TestOtherWaysToNameAClaim(t *testing.T) {
 }
 
 func TestRunIsPastALimit(t *testing.T) {
-	wordy := read(t, "metadata: {name: wordy}\nspec: "+wfv1.MustMarshallJSON(fixture.WordyWorkflow().Spec))
+	wordy := read(t, "metadata: {name: wordy}\nspec: "+wfv1.MustMarshallJSON(fixture.WordyWorkflow(100_000).Spec))
 	if !slices.Equal(wordy.Names, []string{"*"}) || wordy.Excess == "" {
 		t.Errorf("too many words: got %.100q, %q", wordy.Names, wordy.Excess)
 	}
 	bomb := read(t, "status: "+wfv1.MustMarshallJSON(fixture.StepBomb().Status))
 	if !slices.Equal(bomb.Names, []string{"a"}) || bomb.Excess == "" {
 		t.Errorf("too many steps: got %.100q, %q", bomb.Names, bomb.Excess)
+	}
+}
+
+func TestStepsPrintMoreWordsThanAreKept_RunWantsOnlyWhatItNames(t *testing.T) {
+	var logs []string
+	for step := range 2000 {
+		logs = append(logs, strings.Join(fixture.Numbered(fmt.Sprint("step-", step, "-word-"), 30), " "))
+	}
+	run := read(t, "status: "+wfv1.MustMarshallJSON(fixture.FanOut(append(logs, "z-data")).Status))
+	if !slices.Contains(run.Names, "z-data") || slices.Contains(run.Names, "*") || len(run.Names) > maxValues || run.Excess == "" {
+		t.Errorf("got %d names, such as %q, and the limit %q", len(run.Names), run.Names[0], run.Excess)
 	}
 }
 
@@ -79,7 +93,7 @@ func TestContinues(t *testing.T) {
 		offloaded   = "status: {offloadNodeStatusVersion: fnv:1}"
 	)
 	stepAt := func(started, finished string) string {
-		return `status: {nodes: {a: {startedAt: '2026-01-01T` + started + `Z', finishedAt: '2026-01-01T` + finished + `Z'}}}`
+		return `status: {nodes: {a: {type: Pod, startedAt: '2026-01-01T` + started + `Z', finishedAt: '2026-01-01T` + finished + `Z'}}}`
 	}
 	for name, row := range map[string]struct {
 		workflow string

@@ -1,28 +1,27 @@
 package facts
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // nameSet collects the texts that could be a claim's name.
 type nameSet map[string]bool
 
 func couldBeAName(text string) bool {
-	if text == "" || len(text) > maxName || strings.HasSuffix(text, "-") {
+	if text == "" || len(text) > maxName || strings.Trim(text, ".-") != text {
 		return false
 	}
 	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789.-") == ""
 }
 
+func (s nameSet) isFull() bool { return len(s) >= maxValues }
+
 func (s nameSet) add(text string) {
-	if couldBeAName(text) && !s[text] && len(s) <= maxValues {
-		// A copy, so that the name does not keep the whole parameter in memory.
+	if couldBeAName(text) && !s[text] && !s.isFull() {
+		// A copy, or the set would keep each step's whole output in memory.
 		s[strings.Clone(text)] = true
 	}
 }
@@ -40,10 +39,10 @@ func separatesWords(r rune) bool {
 	}
 }
 
-// addWords finds names anywhere in a value. It leaves out numbers, of which a run can print very many.
+// addWords finds names anywhere in a value. It leaves out numbers and dates, of which a run can print very many.
 func (s nameSet) addWords(value string) {
 	for word := range strings.FieldsFuncSeq(escapedSpaces.Replace(value), separatesWords) {
-		if strings.Trim(word, "0123456789.") != "" {
+		if strings.Trim(word, "0123456789.-") != "" {
 			s.add(word)
 		}
 	}
@@ -63,15 +62,10 @@ func (s nameSet) addMatches(pattern *regexp.Regexp, text string) {
 	}
 }
 
-// sorted takes an object with too many names to want every claim of its namespace.
-func (s nameSet) sorted() (names []string, excess string) {
-	if len(s) > maxValues {
-		return []string{ownerref.OtherPlaceholder}, fmt.Sprintf("%d values that could name a claim", maxValues)
-	}
+// sorted copies the names into one string, which takes less memory than a string for each.
+func (s nameSet) sorted() []string {
 	if len(s) == 0 {
-		return nil, ""
+		return nil
 	}
-	names = slices.AppendSeq(make([]string, 0, len(s)), maps.Keys(s))
-	slices.Sort(names)
-	return names, ""
+	return strings.Split(strings.Join(slices.Sorted(maps.Keys(s)), " "), " ")
 }

@@ -12,11 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
-	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// Workflow reads what admission needs of a Workflow. Run adds the claims that it wants, which takes longer.
+// Workflow reads a Workflow, but leaves Names and Continues empty. Run fills those in, which takes longer.
 func Workflow(wf *argo.Workflow) ownerref.Workflow { return newGraph(wf).workflow() }
 
 func (g *graph) workflow() ownerref.Workflow {
@@ -51,7 +50,7 @@ func (g *graph) workflow() ownerref.Workflow {
 		out.Memoized, out.Inherited, out.Partial, g.excess = nil, nil, true, fmt.Sprintf("%d templates to keep track of", maxNames)
 	}
 	if wf.TooDense {
-		g.excess = fmt.Sprintf("%d JSON values", jsonsize.MaxValues)
+		g.excess = tooDense
 	}
 	out.Excess = g.excess
 	return out
@@ -83,6 +82,7 @@ func namedBySchedule(wf *argo.Workflow) bool {
 }
 
 // claimTemplates has an entry for each name that each claim of each resource template may get.
+// It also fills g.applied, so that no manifest is parsed twice.
 // Past a cap it has one that matches any name, is not per-run and is cached, so that no rule tethers on its word.
 func (g *graph) claimTemplates() []ownerref.Template {
 	var templates []ownerref.Template

@@ -58,13 +58,13 @@ func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	f := ix.Alone(claim)
 	f.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
 	for _, table := range ix.consumers {
-		f.Consumers = append(f.Consumers, copies(table.find(claim.Namespace, byClaim, claim.LookupKeys()...))...)
+		f.Consumers = append(f.Consumers, copies(table.naming(claim.Namespace, namesOfConsumer, claim.LookupKeys()...))...)
 	}
 	for _, clone := range ix.Claims.find(claim.Namespace, byClaim, claim.Name) {
 		f.Consumers = append(f.Consumers, clone.AsClone())
 	}
 
-	for _, run := range ix.Workflows.find(claim.Namespace, byClaim, claim.Name, EveryClaim) {
+	for _, run := range ix.Workflows.naming(claim.Namespace, namesOfRun, claim.Name, EveryClaim) {
 		f.Add(run)
 	}
 	for _, uid := range relatedRuns(claim, f.Pods) {
@@ -82,7 +82,7 @@ func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	return f
 }
 
-// parentsOf leaves out those that are among the runs themselves.
+// parentsOf lists the parents that are not in runs already.
 func parentsOf(runs map[types.UID]*ownerref.Workflow) []types.UID {
 	var parents []types.UID
 	for _, run := range runs {

@@ -121,7 +121,9 @@ func readWorkflow(object metav1.Object) (*lifetime.Run, string) {
 }
 
 func workflowKeys(wf *lifetime.Run) []key {
-	keys := append(keysFor(byClaim, wf.Mentions()...), key{byRun, string(wf.UID)})
+	keys := append(keysForClaims(wf.Names), key{byRun, string(wf.UID)})
+	marked := (&ownerref.Workflow{Marks: wf.Marks}).Mentions()
+	keys = append(keys, keysFor(byClaim, marked...)...)
 	if wf.Parent != "" {
 		keys = append(keys, key{byParent, string(wf.Parent)})
 	}
@@ -137,5 +139,9 @@ func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {
 }
 
 func consumerKeys(consumer *ownerref.Consumer) []key {
-	return keysFor(byClaim, consumer.Claims...)
+	return keysForClaims(consumer.Claims)
 }
+
+func namesOfRun(run *lifetime.Run) []string { return run.Names }
+
+func namesOfConsumer(consumer *ownerref.Consumer) []string { return consumer.Claims }

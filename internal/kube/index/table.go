@@ -22,6 +22,8 @@ type lookup uint8
 const (
 	// byClaim is the name of a claim that the object mounts or names.
 	byClaim lookup = iota
+	// byManyClaims has no value. It stands for the byClaim keys of an object that has too many.
+	byManyClaims
 	// byAsk is the name of a claim that a step is about to make.
 	byAsk
 	// byRun is the UID of a Workflow, or of the object's.
@@ -133,6 +135,21 @@ func (t *Table[F]) find(namespace string, by lookup, values ...string) []*F {
 	return found
 }
 
+// naming finds the facts that name one of some claims. If a fact has many names, names must give them in order.
+func (t *Table[F]) naming(namespace string, names func(*F) []string, claims ...string) []*F {
+	found := t.find(namespace, byClaim, claims...)
+	for _, facts := range t.find(namespace, byManyClaims, "") {
+		namesIt := func(claim string) bool {
+			_, named := slices.BinarySearch(names(facts), claim)
+			return named
+		}
+		if slices.ContainsFunc(claims, namesIt) {
+			found = append(found, facts)
+		}
+	}
+	return found
+}
+
 // In returns a namespace's facts by name.
 func (t *Table[F]) In(namespace string) map[string]*F {
 	t.mu.RLock()
@@ -156,6 +173,15 @@ func keysFor(by lookup, values ...string) []key {
 		keys[i] = key{by, value}
 	}
 	return keys
+}
+
+// keysForClaims gives a long list just one key, since a key takes several times the memory of a name.
+func keysForClaims(names []string) []key {
+	const most = 256
+	if len(names) > most {
+		return []key{{lookup: byManyClaims}}
+	}
+	return keysFor(byClaim, names...)
 }
 
 func copies[F Fact](facts []*F) []F {

@@ -2,13 +2,11 @@ package live
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
-	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,11 +17,11 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
-// catalog knows which optional kinds the cluster serves, and at which version. One request, which needs no right, covers
-// them all. To try each kind would not do: the API server refuses a caller without its right even if it is not installed.
+// catalog knows which optional kinds the cluster serves, and at which version. It asks discovery, which needs no right.
+// Listing a kind could not tell: without the right, the answer is 403 even if the CRD is absent.
 type catalog struct {
 	config    *rest.Config
-	discovery rest.Interface
+	discovery discovery.DiscoveryInterface
 	// kinds are those that have been asked for.
 	kinds []schema.GroupResource
 
@@ -31,23 +29,17 @@ type catalog struct {
 	firstRead singleflight.Group
 }
 
-func (c *catalog) refresh(ctx context.Context) error {
-	body, err := c.discovery.Get().AbsPath("/apis").SetHeader("Accept", discovery.AcceptV2).DoRaw(ctx)
-	var list discoveryv2.APIGroupDiscoveryList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	if err != nil {
+func (c *catalog) refresh() error {
+	served, err := discovery.ServerPreferredResources(c.discovery)
+	if c.leavesDoubt(err) {
 		return fmt.Errorf("find out which kinds are installed: %w", err)
 	}
 	versions := map[schema.GroupResource]string{}
-	for _, group := range list.Items {
-		// The preferred version is listed first, so it is stored last.
-		for _, version := range slices.Backward(group.Versions) {
-			for _, resource := range version.Resources {
-				if kind := (schema.GroupResource{Group: group.Name, Resource: resource.Resource}); slices.Contains(c.kinds, kind) {
-					versions[kind] = version.Version
-				}
+	for _, list := range served {
+		version, _ := schema.ParseGroupVersion(list.GroupVersion)
+		for _, resource := range list.APIResources {
+			if kind := version.WithResource(resource.Name).GroupResource(); slices.Contains(c.kinds, kind) {
+				versions[kind] = version.Version
 			}
 		}
 	}
@@ -55,10 +47,21 @@ func (c *catalog) refresh(ctx context.Context) error {
 	return nil
 }
 
+// leavesDoubt is false if only other groups have failed, as a metrics server's often does.
+func (c *catalog) leavesDoubt(err error) bool {
+	failed, isPartial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	for version := range failed {
+		if slices.ContainsFunc(c.kinds, func(kind schema.GroupResource) bool { return kind.Group == version.Group }) {
+			return true
+		}
+	}
+	return err != nil && !isPartial
+}
+
 // client goes by the last refresh, so a kind that is not installed costs no request.
-func (c *catalog) client(ctx context.Context, kind schema.GroupResource) (rest.Interface, error) {
+func (c *catalog) client(kind schema.GroupResource) (rest.Interface, error) {
 	if c.versions.Load() == nil {
-		_, err, _ := c.firstRead.Do("", func() (any, error) { return nil, c.refresh(ctx) })
+		_, err, _ := c.firstRead.Do("", func() (any, error) { return nil, c.refresh() })
 		if err != nil {
 			return nil, err
 		}
@@ -81,7 +84,7 @@ func optional[O object](c *catalog, kind schema.GroupResource, parse func([]byte
 	return Source{
 		Resource: kind,
 		List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
-			client, err := c.client(ctx, kind)
+			client, err := c.client(kind)
 			if err != nil {
 				return "", err
 			}
@@ -94,7 +97,7 @@ func optional[O object](c *catalog, kind schema.GroupResource, parse func([]byte
 			})
 		},
 		Watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			client, err := c.client(ctx, kind)
+			client, err := c.client(kind)
 			if err != nil {
 				return nil, err
 			}

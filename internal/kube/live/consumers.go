@@ -28,18 +28,18 @@ func consumerSources(kube kubernetes.Interface, installed *catalog) []Source {
 		BuiltIn[appsv1.ReplicaSet](apps, appsv1.Resource("replicasets")),
 		BuiltIn[corev1.ReplicationController](kube.CoreV1().RESTClient(), corev1.Resource("replicationcontrollers")),
 		BuiltIn[batchv1.CronJob](batch, batchv1.Resource("cronjobs")),
-		readByName(BuiltIn[batchv1.Job](batch, batchv1.Resource("jobs"))),
+		withGet(BuiltIn[batchv1.Job](batch, batchv1.Resource("jobs"))),
 		optional(installed, wfv1.Resource("workflowtemplates"), argo.ParseWorkflow),
 		optional(installed, wfv1.Resource("cronworkflows"), argo.ParseWorkflow),
 	}
 	for _, kind := range custom.Kinds {
-		sources = append(sources, readByName(optional(installed, kind.GroupResource(), kind.Parse)))
+		sources = append(sources, withGet(optional(installed, kind.GroupResource(), kind.Parse)))
 	}
 	return sources
 }
 
-func readByName(source Source) Source {
-	source.ReadByName = true
+func withGet(source Source) Source {
+	source.NeedsGet = true
 	return source
 }
 
@@ -59,7 +59,7 @@ func (l Reader) Unfinished(ctx context.Context, namespace string, task ownerref.
 }
 
 func (l Reader) customUnfinished(ctx context.Context, kind custom.Kind, namespace string, id ownerref.Identity) (bool, error) {
-	client, err := l.catalog.client(ctx, kind.GroupResource())
+	client, err := l.catalog.client(kind.GroupResource())
 	if errors.Is(err, stream.ErrNotInstalled) {
 		return false, nil
 	}

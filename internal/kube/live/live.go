@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -35,18 +36,23 @@ type Reader struct {
 	Clones    Source
 	Consumers []Source
 	// Discover looks again at which kinds of consumer are installed. The sources go by its last answer.
-	Discover func(context.Context) error
+	Discover func() error
 	catalog  *catalog
 }
 
-// NewReader makes no request. The client must have been made from the same configuration.
+// NewReader makes no request. kube must have been made from config.
 func NewReader(config *rest.Config, kube kubernetes.Interface) (Reader, error) {
 	workflows, err := argo.NewClient(config)
 	if err != nil {
 		return Reader{}, err
 	}
+	// Unlike kube's, this one gives up after a time.
+	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return Reader{}, err
+	}
 	core := kube.CoreV1().RESTClient()
-	installed := &catalog{config: config, discovery: kube.Discovery().RESTClient()}
+	installed := &catalog{config: config, discovery: discoverer}
 	return Reader{
 		Core: kube.CoreV1(), Batch: kube.BatchV1(), Workflows: workflows,
 		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, corev1.Resource("persistentvolumeclaims")),

@@ -18,8 +18,8 @@ import (
 // Source reads one kind of object, one at a time.
 type Source struct {
 	Resource schema.GroupResource
-	// ReadByName is set if the controller also gets single objects, to see whether they have finished.
-	ReadByName bool
+	// NeedsGet is set if the controller also gets single objects, to see whether they have finished.
+	NeedsGet bool
 	// List visits the objects of a namespace, or of all if that is empty, and returns the list's resourceVersion.
 	List  func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error)
 	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)

@@ -13,7 +13,7 @@ import (
 
 // Survey reads a namespace, and all in it that could want a claim. It fails if any kind cannot be read.
 func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, error) {
-	if err := l.Discover(ctx); err != nil {
+	if err := l.Discover(); err != nil {
 		return nil, err
 	}
 	ix := index.New()

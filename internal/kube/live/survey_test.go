@@ -42,8 +42,14 @@ func TestSurvey_FindsWhoWantsAClaim(t *testing.T) {
 		"a pod has no ordinals":         {func(s *scene.Scene) { s.Add("reader", fixture.Pod("data-web-")) }, nil},
 		"a clone":                       {func(s *scene.Scene) { s.Add("copy", fixture.Clone(claim)) }, []string{"PersistentVolumeClaim copy"}},
 		"a queued run":                  {queued(claim), []string{"queued-uid"}},
-		"a run of another claim":        {queued("other"), nil},
-		"its owner":                     {func(s *scene.Scene) { s.Record("tethered") }, []string{"run-uid"}},
+		"a run with a long list": {func(s *scene.Scene) {
+			wf := fixture.FanOut(append(fixture.Numbered("part-", 300), claim))
+			wf.UID = "wide-uid"
+			s.Add("wide", wf)
+			s.Add("other", fixture.FanOut(fixture.Numbered("part-", 300)))
+		}, []string{"wide-uid"}},
+		"a run of another claim": {queued("other"), nil},
+		"its owner":              {func(s *scene.Scene) { s.Record("tethered") }, []string{"run-uid"}},
 		"a former owner": {func(s *scene.Scene) {
 			queued("other")(s)
 			s.Record("tethered")

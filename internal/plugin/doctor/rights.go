@@ -30,7 +30,7 @@ func (d *checker) checkRights(ctx context.Context) error {
 		}
 		unreadable++
 		fix := fmt.Sprintf("apply this release's manifests or chart again, which puts that right in ClusterRole %s", d.named(install.Name))
-		d.fail(fix, "the server may not %s %s, so it cannot see who wants a claim, and deletions wait", strings.Join(missing, " or "), source.Resource)
+		d.fail(fix, "the server lacks the right to %s %s, so it cannot tell who wants a claim, and keeps claims that it would delete", strings.Join(missing, ", "), source.Resource)
 	}
 	if unreadable == 0 {
 		d.ok("the server may read every installed kind that can want a claim")
@@ -40,7 +40,7 @@ func (d *checker) checkRights(ctx context.Context) error {
 
 func (d *checker) missingVerbs(ctx context.Context, source live.Source) ([]string, error) {
 	verbs := []string{"list", "watch"}
-	if source.ReadByName {
+	if source.NeedsGet {
 		verbs = append(verbs, "get")
 	}
 	var missing []string

@@ -64,7 +64,7 @@ func notes(it *inventory.Item, life lifetime.Life) []string {
 	if it.KeptInVain() && it.TemplatedBy == nil {
 		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference.")
 	}
-	if it.KeepForInVain() {
+	if it.KeepForHasNoEffect() {
 		notes = append(notes, ownerref.KeepForAnnotation+" has no effect on it, because it was made with an owner of its own. Remove setOwnerReference or ownerReferences from the step that makes it.")
 	}
 	for _, consumer := range it.Consumers[:min(len(it.Consumers), 5)] {

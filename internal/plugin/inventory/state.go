@@ -66,8 +66,8 @@ func (it *Item) KeptInVain() bool {
 	return it.State == lifetime.Owned && policy.Is(ownerref.Keep)
 }
 
-// KeepForInVain reports whether a length of time applies to a claim that cannot be held, because a step gave it an owner.
-func (it *Item) KeepForInVain() bool {
+// KeepForHasNoEffect reports whether a length of time applies to a claim that cannot be held, because a step gave it an owner.
+func (it *Item) KeepForHasNoEffect() bool {
 	retention := it.Claim.Retention.Longer(it.Namespace.Retention)
 	if it.Run != nil {
 		retention = retention.Longer(it.Run.Retention).Longer(ownerref.AssumedStep(&it.Run.Workflow, it.Claim).Retention)

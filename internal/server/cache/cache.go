@@ -27,7 +27,8 @@ const (
 )
 
 // discoveryInterval is how long a CRD that has just been installed can go unnoticed. The reading before a deletion does not wait for it.
-const discoveryInterval = 15 * time.Second
+// With the heartbeat, that makes under 30 requests a minute.
+const discoveryInterval = 22 * time.Second
 
 // Cache holds facts about namespaces, claims, pods, Workflows and other consumers. Its
 // lookups read live on a miss and when it may be out of date, so they work at all times.
@@ -83,9 +84,7 @@ func (c *Cache) Run(ctx context.Context) {
 }
 
 func (c *Cache) discover(ctx context.Context) {
-	attempt, cancel := context.WithTimeout(ctx, discoveryInterval)
-	defer cancel()
-	if err := c.live.Discover(attempt); err != nil && ctx.Err() == nil {
+	if err := c.live.Discover(); err != nil && ctx.Err() == nil {
 		c.log.Warn("a CRD that was installed lately may go unnoticed", zap.Error(err))
 	}
 }

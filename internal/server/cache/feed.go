@@ -137,7 +137,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 			f.noteRefusal(err, "list")
 			return true, err
 		}
-		// The other kinds are optional.
+		// Warn only for Workflows. The other CRDs are optional.
 		if errors.Is(err, argo.ErrNotInstalled) {
 			f.notInstalled.Do(func() {
 				f.log.Warn("waiting for a CRD that is not installed", zap.Stringer("resource", f.source.Resource))

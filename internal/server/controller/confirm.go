@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -148,6 +149,10 @@ func (c *confirmation) checkOutliver(ctx context.Context, release ownerref.Chang
 
 func (c *confirmation) checkTask(ctx context.Context, task ownerref.Consumer) (bool, error) {
 	unfinished, err := c.live.Unfinished(ctx, c.facts.Claim.Namespace, task)
+	// A missing right will last, and must not cost the claim. So the cache's word stands.
+	if apierrors.IsForbidden(err) {
+		return true, nil
+	}
 	if !unfinished {
 		c.facts.Consumers = slices.DeleteFunc(c.facts.Consumers, func(other ownerref.Consumer) bool { return other.Identity == task.Identity })
 	}
