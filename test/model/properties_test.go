@@ -69,7 +69,9 @@ func (r *run) comparePrinted(t *testing.T, c *claim, printed harness.StatusItem)
 	var date time.Time
 	if r.blocker(c) == "counting-down" {
 		stored := &corev1.PersistentVolumeClaim{}
-		harness.Must(t, cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(c.object), stored))
+		if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(c.object), stored); err != nil {
+			return err
+		}
 		date = harness.Deadline(stored)
 	}
 	if printed.Blocker != r.blocker(c) || !printed.Expires.Equal(date) {
