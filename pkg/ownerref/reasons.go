@@ -151,7 +151,7 @@ var reasons = []Description{{
 	Sentence: "More than 250 runs use it, so it is a shared data set and not one run's scratch space.",
 }, {
 	Reason: OutlivedRun, Stage: AtRelease, adoption: ifNamed,
-	Sentence: "Something from outside its run was still using it when the run had finished.",
+	Sentence: "Something from outside its run still wanted it when the run had finished.",
 }, {
 	Reason: FailedRun, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "Its run failed or was not seen to succeed, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",

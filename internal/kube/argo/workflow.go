@@ -42,6 +42,7 @@ type Spec struct {
 	WorkflowTemplateRef *wfv1.WorkflowTemplateRef `json:"workflowTemplateRef"`
 	Arguments           Parameters                `json:"arguments"`
 	Volumes             []Volume                  `json:"volumes"`
+	PodSpecPatch        string                    `json:"podSpecPatch"`
 	PodMetadata         wfv1.Metadata             `json:"podMetadata"`
 	TTLStrategy         *wfv1.TTLStrategy         `json:"ttlStrategy"`
 	ServiceAccountName  string                    `json:"serviceAccountName"`

@@ -32,9 +32,7 @@ func readCustom(object *custom.Object, out *ownerref.Consumer) {
 	}
 
 	found := nameSet{}
-	spec := string(object.Spec)
-	found.addMatches(claimField, spec)
-	found.addMatches(claimURI, spec)
+	found.addAll(mountsIn(string(object.Spec)))
 	if kind.StartsRuns {
 		readTemplate(scheduledRun(object.Spec), found, out)
 	} else {
@@ -60,7 +58,8 @@ func scheduledRun(spec []byte) *argo.Workflow {
 	text := string(schedule.Workflow.Spec)
 	_ = json.Unmarshal(schedule.Workflow.Spec, &text)
 	run, err := argo.ParseWorkflow([]byte(text))
-	if err == nil && run.Kind == "" {
+	isBareSpec := err == nil && len(run.Spec.Templates) == 0 && run.Kind == ""
+	if isBareSpec {
 		run, err = argo.ParseWorkflow([]byte(`{"spec":` + text + `}`))
 	}
 	if err != nil {

@@ -67,6 +67,7 @@ func TestScheduledWorkflow_NamesWhatItsRunsWill(t *testing.T) {
 	const spec = `{"arguments":{"parameters":[{"name":"p","value":"{\"Claims\":[\"data\"]}"}]},"templates":[{"name":"not-a-claim"}]}`
 	for name, workflow := range map[string]string{
 		"a Workflow in a string": `{"spec":` + strconv.Quote(`{"kind":"Workflow","spec":`+spec+`}`) + `}`,
+		"one without its kind":   `{"spec":{"spec":` + spec + `}}`,
 		"a spec in a string":     `{"spec":` + strconv.Quote(spec) + `}`,
 		"a spec":                 `{"spec":` + spec + `}`,
 		"a v1 parameter":         `{"parameters":[{"name":"p","value":"data"}]}`,

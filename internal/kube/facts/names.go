@@ -12,15 +12,20 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// addSpec adds what a Workflow names in a volume, or anywhere in a parameter.
+// addSpec adds what a Workflow names in a volume, a patch or a manifest, or anywhere in a parameter.
 // Nothing shows which words are meant as claims, so each that could be one counts.
 func (g *graph) addSpec(found nameSet) {
 	for _, spec := range []*argo.Spec{&g.wf.Spec, &g.wf.Status.StoredSpec} {
 		g.addVolumes(found, nil, spec.Volumes)
+		g.addMounts(found, nil, spec.PodSpecPatch)
 		g.addParameters(found, nil, spec.Arguments)
 	}
 	for _, t := range g.templates {
 		g.addVolumes(found, t, t.Volumes)
+		g.addMounts(found, t, t.PodSpecPatch)
+		if t.Resource != nil {
+			g.addMounts(found, t, t.Resource.Manifest)
+		}
 		g.addParameters(found, nil, t.Inputs)
 		for _, call := range t.Calls() {
 			g.addParameters(found, t, call.Arguments)
@@ -35,6 +40,12 @@ func (g *graph) addVolumes(found nameSet, t *argo.Template, volumes []argo.Volum
 		if volume.Claim != nil {
 			g.addText(found, t, volume.Claim.Name)
 		}
+	}
+}
+
+func (g *graph) addMounts(found nameSet, t *argo.Template, manifest string) {
+	for _, name := range mountsIn(manifest) {
+		g.addText(found, t, name)
 	}
 }
 

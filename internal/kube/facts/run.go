@@ -56,9 +56,7 @@ func (g *graph) readWants(run *ownerref.Workflow) {
 	steps := stepReader{graph: g, found: found, inOutputs: nameSet{}}
 	err := g.wf.EachNode(steps.read)
 	// These come last, so that a step that prints a long log cannot crowd out another's claim.
-	for _, word := range steps.inOutputs.sorted() {
-		found.add(word)
-	}
+	found.addAll(steps.inOutputs.sorted())
 	run.Names = found.sorted()
 	run.Continues = steps.continued(run, err == nil)
 	switch {

@@ -46,19 +46,35 @@ func (s nameSet) addWords(value string) {
 			s.add(word)
 		}
 	}
-	s.addMatches(claimURI, value)
+	s.addAll(matches(claimURI, value))
 }
+
+// nameOrExpression may hold Argo's {{…}}, for the caller to fill in.
+const nameOrExpression = `((?:[\w.-]|\{\{[^{}]*\}\})+)`
 
 var (
 	// claimURI is how KServe and Kubeflow Trainer name a claim.
-	claimURI = regexp.MustCompile(`pvc://([\w.-]+)`)
+	claimURI = regexp.MustCompile(`pvc://` + nameOrExpression)
 	// claimField also matches inside a string that holds JSON or YAML, and Spark's keys that end in ".claimName".
-	claimField = regexp.MustCompile(`claimName[\\"' ]*[:=][\\"' ]*([\w.-]+)`)
+	claimField = regexp.MustCompile(`claimName[\\"' ]*[:=][\\"' ]*` + nameOrExpression)
 )
 
-func (s nameSet) addMatches(pattern *regexp.Regexp, text string) {
+// mountsIn lists the claims that a manifest mounts, or a part of one.
+func mountsIn(manifest string) []string {
+	return slices.Concat(matches(claimField, manifest), matches(claimURI, manifest))
+}
+
+func matches(pattern *regexp.Regexp, text string) []string {
+	var names []string
 	for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-		s.add(match[1])
+		names = append(names, match[1])
+	}
+	return names
+}
+
+func (s nameSet) addAll(texts []string) {
+	for _, text := range texts {
+		s.add(text)
 	}
 }
 
