@@ -27,7 +27,7 @@ type heldClaim struct {
 }
 
 func assess(f Facts) heldClaim {
-	stored := f.claim().record()
+	stored := f.Stored().record()
 	runs := f.accountForRuns(stored.Runs)
 	h := heldClaim{Facts: f, record: stored, review: f.releaseOrOwners(runs), presumed: runs.unseen}
 

@@ -32,6 +32,36 @@ func KeepFor(claim Claim, value string, now time.Time) Step {
 	return step
 }
 
+// Cut is the time that a claim would lose: a Deadline, or a Length after its run. It is zero for a claim that has no date.
+type Cut struct {
+	Deadline time.Time
+	Length   time.Duration
+}
+
+// CutByKeepFor reports whether KeepFor with this length would have a claim go sooner, or give it a date that it lacks.
+func CutByKeepFor(claim Claim, namespace ownerref.Namespace, length time.Duration, now time.Time) (_ Cut, shortens bool) {
+	// A claim without a hold can only gain time.
+	if !claim.Held() {
+		return Cut{}, false
+	}
+	f := claim.Alone()
+	f.Namespace = namespace
+	life := Forecast(f, now)
+	_, hasLength := termsOf(claim.Claim).Length(claim.Claim)
+	switch {
+	case life.Blocker == Mistyped, !hasLength, f.isCounting() && claim.Expires.IsZero():
+		return Cut{}, true
+	case f.hasRuns():
+		return Cut{Length: life.LengthOnSuccess}, length < life.LengthOnSuccess
+	case life.Deadline.IsZero() && !claim.Expires.After(now):
+		// It is waiting for something, and will get a new deadline then.
+		return Cut{Deadline: now.Add(life.Length)}, length < life.Length
+	default:
+		deadline := later(life.Deadline, claim.Expires)
+		return Cut{Deadline: deadline}, now.Add(length).Before(deadline.Add(-time.Second))
+	}
+}
+
 // Expire is ownerref.Expire, with the record that ties the countdown to this claim.
 func Expire(f Facts, in string, now time.Time) Step {
 	f.Now = now

@@ -11,10 +11,11 @@ import (
 // DefaultLastNotice is the server's --last-notice.
 const DefaultLastNotice = 24 * time.Hour
 
-// Claim is a claim with its record. Record is nil if that is absent or unreadable.
+// Claim is a claim with its records. Each is nil if it is absent or unreadable.
 type Claim struct {
 	ownerref.Claim
-	Record *Record
+	Record    *Record
+	Signature *Signature
 }
 
 // Run is a Workflow, and what was seen of its deletion.
@@ -38,7 +39,8 @@ const (
 // Facts are all that a claim's lifetime depends on.
 type Facts struct {
 	ownerref.Usage
-	Record *Record
+	Record    *Record
+	Signature *Signature
 	// Ends says what was seen of the deletion of each of Workflows.
 	Ends map[types.UID]End
 	// RunsGoBy is when the last of its runs will have been deleted, if that is known.
@@ -64,7 +66,7 @@ func Forecast(f Facts, now time.Time) Life {
 
 // Alone is the facts of a claim of which nothing else is known.
 func (c Claim) Alone() Facts {
-	return Facts{Usage: ownerref.Usage{Claim: c.Claim, Workflows: map[types.UID]*ownerref.Workflow{}}, Record: c.Record}
+	return Facts{Usage: ownerref.Usage{Claim: c.Claim, Workflows: map[types.UID]*ownerref.Workflow{}}, Record: c.Record, Signature: c.Signature}
 }
 
 // Add makes a run one of the facts, unless it is nil.
@@ -82,7 +84,8 @@ func (f *Facts) Add(run *Run) {
 	f.Ends[run.UID] = run.End
 }
 
-func (f Facts) claim() Claim { return Claim{Claim: f.Claim, Record: f.Record} }
+// Stored is the claim with its records.
+func (f Facts) Stored() Claim { return Claim{Claim: f.Claim, Record: f.Record, Signature: f.Signature} }
 
 // review asks for releases and new owners only. Without the time, Review leaves countdowns alone.
 func review(u ownerref.Usage) ownerref.Change {

@@ -239,7 +239,7 @@ func (h heldClaim) next(blocker Blocker) Step {
 		return h.start()
 	case blocker == Unannounced && h.settingsMoveTheDeadline():
 		return h.setDeadline(*h.bySettings.Terms, h.bySettings.Expires)
-	case blocker == Unannounced:
+	case blocker == Unannounced, blocker == CountingDown && h.reminderIsDue():
 		return h.announce()
 	case blocker == MissedDeadline:
 		return h.giveLastNotice()

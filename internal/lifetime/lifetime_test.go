@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -205,7 +206,7 @@ func TestOf(t *testing.T) {
 
 func TestMistypedRunIsGone_KeepForMendsIt(t *testing.T) {
 	f := facts(func(f *Facts) { f.Workflows[run.UID].Retention.FailedFor = "soon" }, ends(Deleted), settles)
-	step := KeepFor(f.claim(), "3d", now)
+	step := KeepFor(f.Stored(), "3d", now)
 	f.Workflows, f.Record = nil, step.Record
 	f.Claim.Retention.For, f.Claim.Terms, f.Claim.Reason, f.Claim.Expires = "3d", step.Terms, ownerref.Expiring, step.Expires
 	if got := summary(Of(f)); got != "unannounced, goes in 72h, announce" {
@@ -233,5 +234,25 @@ func TestManual_ListsEveryBlocker(t *testing.T) {
 		if !strings.Contains(section, "| `"+blocker[1]+"` |") {
 			t.Errorf("docs/reference.md has no row for %s", blocker[1])
 		}
+	}
+}
+
+func TestMonthLongCountdown_WarnsAtItsStartAndAWeekADayAndAnHourBefore(t *testing.T) {
+	f := facts(expiresIn(30 * day))
+	f.Record.Announced = 0
+	var warnings []time.Duration
+	for f.Now.Before(f.Claim.Expires) {
+		step := Of(f).Next
+		if step.Announce {
+			warnings = append(warnings, f.Claim.Expires.Sub(f.Now))
+		}
+		if step.Record != nil {
+			f.Record = step.Record
+		} else {
+			f.Now = later(step.Revisit, f.Now.Add(time.Minute))
+		}
+	}
+	if want := []time.Duration{30 * day, week, day, time.Hour}; !slices.Equal(warnings, want) {
+		t.Errorf("warned %v before the deadline, want %v", warnings, want)
 	}
 }

@@ -2,6 +2,7 @@ package lifetime
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,7 +18,14 @@ const (
 	RecordAnnotation = "record.pvc-tether/lifetime"
 	// CoOwnerNamesAnnotation lists the names of the latest runs that were added as owners.
 	CoOwnerNamesAnnotation = "record.pvc-tether/co-owner-names"
+	// SignatureAnnotation holds a Signature.
+	SignatureAnnotation = "record.pvc-tether/last-command"
+	// MistakeAnnotation says what made a claim invalid-policy, since the step or run that had it will go.
+	MistakeAnnotation = "record.pvc-tether/mistake"
 )
+
+// ClipMistake is the form of MistakeAnnotation.
+func ClipMistake(problem string) string { return fmt.Sprintf("%.400s", problem) }
 
 // Record is what has been seen and announced of a held claim. The lengths of time are in its ownerref.Terms.
 type Record struct {
@@ -29,7 +37,9 @@ type Record struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// Announced is the deadline that an Event has warned of, in Unix time.
 	Announced int64 `json:"announced,omitempty"`
-	// Warnings counts the deadlines that have been announced.
+	// Reminder is when to warn of it again, in Unix time. It is zero after the last warning.
+	Reminder int64 `json:"reminder,omitempty"`
+	// Warnings counts the Events that have warned of a deadline.
 	Warnings int `json:"warnings,omitempty"`
 	// Void is set if the deadline no longer counts: it passed while something blocked the deletion, or a mistake suspended it.
 	Void bool `json:"void,omitempty"`

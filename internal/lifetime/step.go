@@ -49,7 +49,7 @@ func (h heldClaim) addOwners() Step {
 	terms.Since, terms.Seconds = 0, 0
 	terms.Others = terms.Others.Longer(validPart(h.terms.Others))
 
-	record := h.claim().record()
+	record := h.Stored().record()
 	record.Claim = h.Claim.UID
 	record.Runs = slices.Concat(record.Runs, newRecord(h.Usage, h.review.Add...).Runs)
 	return Step{Change: ownerref.Change{Add: h.review.Add, Terms: &terms}, Record: &record}
@@ -95,10 +95,37 @@ func (h heldClaim) setDeadline(terms ownerref.Terms, deadline time.Time) Step {
 
 func (h heldClaim) announce() Step {
 	h.record.Announced, h.record.Void = h.Claim.Expires.Unix(), false
+	h.record.Reminder = h.nextReminder()
 	h.record.Warnings++
 	step := h.rewrite()
 	step.Announce = true
 	return step
+}
+
+// reminders are how long before its deadline a claim is warned of again, since an Event lasts only an hour.
+var reminders = []time.Duration{7 * 24 * time.Hour, 24 * time.Hour, time.Hour}
+
+// nextReminder leaves out one that is due in a moment, as it is when a countdown of just that length begins.
+func (h heldClaim) nextReminder() int64 {
+	const moment = 2 * time.Second
+	for _, ahead := range reminders {
+		if at := h.Claim.Expires.Add(-ahead); at.After(h.Now.Add(moment)) {
+			return at.Unix()
+		}
+	}
+	return 0
+}
+
+func (h heldClaim) reminderIsDue() bool {
+	return h.record.Reminder != 0 && h.Now.Unix() >= h.record.Reminder
+}
+
+// nextDate is that of the next reminder, or else the deadline.
+func (h heldClaim) nextDate() time.Time {
+	if reminder := time.Unix(h.record.Reminder, 0); reminder.After(h.Now) && reminder.Before(h.Claim.Expires) {
+		return reminder
+	}
+	return h.Claim.Expires
 }
 
 // wait keeps the record up to date, and notes if the deadline stops counting meanwhile.
@@ -111,13 +138,13 @@ func (h heldClaim) wait() Step {
 		return h.rewrite()
 	}
 	if h.isCounting() && h.deadlineIsAhead() {
-		return Step{Change: ownerref.Change{Revisit: h.Claim.Expires}}
+		return Step{Change: ownerref.Change{Revisit: h.nextDate()}}
 	}
 	return Step{}
 }
 
 func (h heldClaim) rewrite() Step {
-	stored := h.claim().record()
+	stored := h.Stored().record()
 	step := Step{Change: ownerref.Change{Terms: &h.terms}, Record: &h.record, NeedsLiveRead: true, Presumed: h.presumed}
 	if h.record.Mistake.Problem != stored.Mistake.Problem {
 		step.Mistake = h.record.Mistake.Problem

@@ -17,18 +17,19 @@ import (
 
 // options are the server's flags.
 type options struct {
-	kubeconfig     string
-	namespace      string
-	configuration  string
-	webhookAddress string
-	metricsAddress string
-	probeAddress   string
-	certDir        string
-	caValidity     time.Duration
-	leafValidity   time.Duration
-	drainDelay     time.Duration
-	lastNotice     model.Duration
-	logLevel       zapcore.Level
+	kubeconfig       string
+	namespace        string
+	configuration    string
+	webhookAddress   string
+	metricsAddress   string
+	probeAddress     string
+	certDir          string
+	caValidity       time.Duration
+	leafValidity     time.Duration
+	drainDelay       time.Duration
+	lastNotice       model.Duration
+	namespaceMetrics bool
+	logLevel         zapcore.Level
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -44,6 +45,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while the Service stops sending requests")
 	o.lastNotice = model.Duration(lifetime.DefaultLastNotice)
 	flags.Var(&o.lastNotice, "last-notice", "warning that a claim gets when its deadline was missed, or the end of its run was not seen")
+	flags.BoolVar(&o.namespaceMetrics, "namespace-metrics", false, "also report what is due and what was collected for each namespace; this names tenants on the metrics port")
 	flags.TextVar(&o.logLevel, "log-level", zapcore.InfoLevel, "`level` to log from: debug, info, warn or error")
 }
 

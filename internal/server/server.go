@@ -31,6 +31,7 @@ type server struct {
 	live   live.Reader
 	cache  *cache.Cache
 	certs  certs.Source
+	census *census
 
 	// needed is set once this replica has found that no other is ready.
 	needed, controlling, synced, draining atomic.Bool
@@ -49,6 +50,7 @@ func run(ctx context.Context, opts options) error {
 		return err
 	}
 	s.cache = cache.New(s.live, s.log)
+	s.census = newCensus(s.cache, s.namespaceMetrics)
 	return s.serve(ctx)
 }
 
@@ -91,7 +93,7 @@ func (s *server) serve(ctx context.Context) error {
 	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Log: s.log, Metrics: registry, Version: version.String()})
 	reviewer := controller.New(controller.Options{
 		Cache: s.cache, Live: s.live, Core: s.live.Core, Leases: s.client.CoordinationV1().Leases(s.namespace),
-		LastNotice: time.Duration(s.lastNotice), Log: s.log, Metrics: registry,
+		LastNotice: time.Duration(s.lastNotice), Log: s.log, Metrics: registry, OnFreed: s.census.noteFreed,
 	})
 	endpoints, err := s.listen(admission, registry)
 	if err != nil {

@@ -59,6 +59,9 @@ func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.
 	if secondPass := len(patch) == 0 && decision.Reason != ownerref.Untouched; !secondPass {
 		h.record(log, req, pvc, creation, decision, lookupErr)
 	}
+	if decision.Reason == ownerref.Tethered {
+		decision.Warnings = append(decision.Warnings, notice(req.Namespace, creation, decision))
+	}
 	return admission.Patched("", patch...).WithWarnings(prefixed(decision.Warnings)...), nil
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -32,6 +33,12 @@ func claimPatch(pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerr
 	if d.Workflow.Known() {
 		wanted[ownerref.WorkflowAnnotation] = d.Workflow.String()
 	}
+	if d.Workflow.Known() && c.Workflow != nil {
+		maps.Copy(wanted, facts.KFPRun{ID: c.Workflow.RunID, Name: c.Workflow.RunName}.Annotations())
+	}
+	if d.Reason == ownerref.InvalidPolicy {
+		wanted[lifetime.MistakeAnnotation] = lifetime.ClipMistake(strings.Join(d.Warnings, "; "))
+	}
 	if d.Reason == ownerref.Tethered {
 		owners = append(owners, ownerref.Reference(d.Workflow, blocking))
 	}
@@ -47,6 +54,12 @@ func claimPatch(pvc *corev1.PersistentVolumeClaim, c ownerref.Creation, d ownerr
 	return patch
 }
 
+var ourAnnotations = []string{
+	ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation,
+	lifetime.RecordAnnotation, lifetime.CoOwnerNamesAnnotation, lifetime.SignatureAnnotation, lifetime.MistakeAnnotation,
+	facts.RunIDAnnotation, facts.RunNameAnnotation,
+}
+
 // annotationPatch also removes annotations of ours that were forged, or copied from another claim.
 func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 	if len(current) == 0 {
@@ -58,7 +71,7 @@ func annotationPatch(current, wanted map[string]string) []jsonpatch.Operation {
 			patch = append(patch, setEntry(annotationsPath, key, wanted[key]))
 		}
 	}
-	for _, key := range []string{ownerref.ReasonAnnotation, ownerref.WorkflowAnnotation, ownerref.CoOwnersAnnotation, ownerref.HoldAnnotation, ownerref.ExpiresAnnotation, lifetime.RecordAnnotation, lifetime.CoOwnerNamesAnnotation} {
+	for _, key := range ourAnnotations {
 		if _, present := current[key]; present && wanted[key] == "" {
 			patch = append(patch, jsonpatch.NewOperation("remove", annotationsPath+"/"+pointerEscaper.Replace(key), nil))
 		}
@@ -73,8 +86,8 @@ func setEntry(path, key, value string) jsonpatch.Operation {
 
 // fitsAnnotationLimit reports whether the API server would still accept the claim with our annotations on it.
 func fitsAnnotationLimit(pvc *corev1.PersistentVolumeClaim) bool {
-	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes twice, and the terms of a hold.
-	const limit, ours = 256 << 10, 1536
+	// From k8s.io/apimachinery/pkg/api/validation; ours take a name of 253 bytes three times, and the terms of a hold.
+	const limit, ours = 256 << 10, 2048
 	size := ours
 	for key, value := range pvc.Annotations {
 		size += len(key) + len(value)

@@ -116,8 +116,8 @@ type Attempt struct {
 // Workflow holds what the rules need of an Argo Workflow.
 type Workflow struct {
 	Identity
-	// RunID is KFP's pipeline/runid label.
-	RunID             string
+	// RunID and RunName are what KFP shows of the run.
+	RunID, RunName    string
 	Policy, OnFailure Setting
 	Retention         Retention
 	// Names are the claims that an unfinished Workflow applies, or names in a volume, a parameter or a step's output.

@@ -54,6 +54,8 @@ type Change struct {
 	Consumer *Consumer
 	// Excess is the limit that Pod is past, if any.
 	Excess string
+	// Invalid says what is mistyped, if the release is for InvalidPolicy.
+	Invalid string
 	// Add lists the Workflows to add as owners. That ends any countdown.
 	Add []Identity
 	// Terms are to be recorded, and the hold added if the claim lacks it.
@@ -105,7 +107,7 @@ func Review(u Usage) Change {
 	case policy.Is(Keep):
 		return Change{Release: Kept}
 	case policy.Spares():
-		return Change{Release: InvalidPolicy}
+		return Change{Release: InvalidPolicy, Invalid: policyKey.warning(policy)}
 	case len(u.Claim.Owners) == 0:
 		return Change{}
 	case service.Needed():

@@ -5,6 +5,7 @@
 package claimpatch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,6 +32,8 @@ type Patch struct {
 	owners []metav1.OwnerReference
 	// A nil value removes its key.
 	labels, annotations map[string]*string
+	// reasonBefore is for Signed to record.
+	reasonBefore string
 }
 
 // For takes one step of a claim's lifetime.
@@ -40,6 +43,10 @@ func For(claim ownerref.Claim, namespace ownerref.Identity, step lifetime.Step) 
 		p.owners = claim.OtherOwners()
 		p.setReason(step.Release)
 		p.dropRecords()
+		p.annotations[lifetime.SignatureAnnotation] = nil
+		if step.Invalid != "" {
+			p.annotations[lifetime.MistakeAnnotation] = new(lifetime.ClipMistake(step.Invalid))
+		}
 		return p
 	}
 	if len(step.Add) > 0 {
@@ -118,6 +125,36 @@ func KeepFor(claim lifetime.Claim, namespace ownerref.Identity, value string, no
 	p.annotations[ownerref.KeepForAnnotation] = &value
 	// A label with a longer value would win.
 	p.labels = map[string]*string{ownerref.KeepForAnnotation: nil}
+	if claim.Signature != nil {
+		p.reasonBefore = claim.Signature.ReasonBefore
+	}
+	return p
+}
+
+// Expire holds an unowned claim and sets its deadline. It must be Signed, for CancelExpiry to undo it.
+func Expire(claim ownerref.Claim, namespace ownerref.Identity, step lifetime.Step) Patch {
+	p := For(claim, namespace, step)
+	p.reasonBefore = cmp.Or(string(claim.Reason), lifetime.NoReason)
+	return p
+}
+
+// CancelExpiry undoes Expire. An older plugin recorded no earlier reason, so such a claim is left as released, which no sweep takes.
+func CancelExpiry(claim lifetime.Claim) Patch {
+	before := ownerref.Expiring
+	if claim.Signature != nil && claim.Signature.ReasonBefore != "" {
+		before = ownerref.Reason(claim.Signature.ReasonBefore)
+	}
+	p := For(claim.Claim, ownerref.Identity{}, lifetime.Step{Change: ownerref.Change{Release: before}})
+	if before == lifetime.NoReason {
+		p.annotations[ownerref.ReasonAnnotation] = nil
+	}
+	return p
+}
+
+// Signed also records who asked for the patch.
+func (p Patch) Signed(signature lifetime.Signature) Patch {
+	signature.ReasonBefore = p.reasonBefore
+	p.annotations[lifetime.SignatureAnnotation] = new(signature.String())
 	return p
 }
 
@@ -130,6 +167,12 @@ func Adopt(f lifetime.Facts, adoption ownerref.Adoption) Patch {
 	p := For(claim, f.Namespace.Identity, step)
 	p.setReason(ownerref.Tethered)
 	p.annotations[ownerref.WorkflowAnnotation] = new(creator.String())
+	p.annotations[lifetime.SignatureAnnotation] = nil
+	if run := f.Workflows[creator.UID]; run != nil {
+		for key, value := range (facts.KFPRun{ID: run.RunID, Name: run.RunName}).Annotations() {
+			p.annotations[key] = &value
+		}
+	}
 	if adoption.Terms == nil {
 		p.dropRecords()
 	}

@@ -16,7 +16,7 @@ func TestPatch(t *testing.T) {
 	first, second := ownerref.Identity{Name: "first", UID: "1"}, ownerref.Identity{Name: "second", UID: "2"}
 	team := ownerref.Identity{Name: "team", UID: "4"}
 	const (
-		noHold    = `"pvc-tether/hold":null,"pvc-tether/expires":null,"record.pvc-tether/lifetime":null,`
+		noHold    = `"pvc-tether/hold":null,"pvc-tether/expires":null,"record.pvc-tether/lifetime":null,"record.pvc-tether/last-command":null,`
 		firstRef  = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"first","uid":"1"}`
 		secondRef = `{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"second","uid":"2"}`
 		theirRef  = `{"apiVersion":"v1","kind":"ConfigMap","name":"theirs","uid":"3"}`

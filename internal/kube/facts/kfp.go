@@ -1,5 +1,13 @@
 package facts
 
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+)
+
 // Names from kubeflow/pipelines: backend/src/cache/server/mutation.go,
 // backend/src/common/util/consts.go and backend/src/v2/driver/k8s.go.
 const (
@@ -8,6 +16,7 @@ const (
 	// runIDLabel is on every Workflow that KFP submits.
 	runIDLabel = "pipeline/runid"
 
+	runNameAnnotation   = "pipelines.kubeflow.org/run_name"
 	cacheKeyAnnotation  = "pipelines.kubeflow.org/execution_cache_key"
 	stalenessAnnotation = "pipelines.kubeflow.org/max_cache_staleness"
 	createPVCImage      = "argostub/createpvc"
@@ -17,4 +26,40 @@ const (
 // still gives it a key, but stores its outputs as stale from the start.
 func neverReused(annotations map[string]string) bool {
 	return annotations[stalenessAnnotation] == "P0D"
+}
+
+// These record a claim's KFPRun, so that it can be found after its Workflow has gone.
+const (
+	RunIDAnnotation   = "record.pvc-tether/run-id"
+	RunNameAnnotation = "record.pvc-tether/run-name"
+)
+
+// KFPRun is a run as KFP's users know it. Both parts are empty for a plain Argo run.
+type KFPRun struct{ ID, Name string }
+
+// KFPRunOf reads a Workflow.
+func KFPRunOf(wf *argo.Workflow) KFPRun {
+	return KFPRun{ID: wf.Labels[runIDLabel], Name: ClipRunName(wf.Annotations[runNameAnnotation])}
+}
+
+// RecordedKFPRun reads a claim.
+func RecordedKFPRun(pvc *corev1.PersistentVolumeClaim) KFPRun {
+	return KFPRun{ID: ClipRunName(pvc.Annotations[RunIDAnnotation]), Name: ClipRunName(pvc.Annotations[RunNameAnnotation])}
+}
+
+// ClipRunName cuts a name to what is recorded of it, between two characters.
+func ClipRunName(name string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(clip(strings.TrimSpace(name)), ""))
+}
+
+// Annotations leaves out a part that is empty.
+func (r KFPRun) Annotations() map[string]string {
+	annotations := map[string]string{}
+	if r.ID != "" {
+		annotations[RunIDAnnotation] = r.ID
+	}
+	if r.Name != "" {
+		annotations[RunNameAnnotation] = r.Name
+	}
+	return annotations
 }

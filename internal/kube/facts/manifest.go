@@ -92,7 +92,8 @@ func (v yamlValue) claim() *corev1.PersistentVolumeClaim {
 	pvc := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: metadata.field("name").text(), GenerateName: metadata.field("generateName").text(),
-			Labels: metadata.field("labels").texts(), Annotations: metadata.field("annotations").texts(),
+			Namespace: clip(metadata.field("namespace").text()),
+			Labels:    metadata.field("labels").texts(), Annotations: metadata.field("annotations").texts(),
 		},
 		Spec: corev1.PersistentVolumeClaimSpec{VolumeName: spec.field("volumeName").text()},
 	}

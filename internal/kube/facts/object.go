@@ -68,7 +68,11 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 
 // RecordedClaim reads a claim with its record.
 func RecordedClaim(pvc *corev1.PersistentVolumeClaim) lifetime.Claim {
-	return lifetime.Claim{Claim: Claim(pvc), Record: lifetime.ParseRecord(pvc.Annotations[lifetime.RecordAnnotation])}
+	return lifetime.Claim{
+		Claim:     Claim(pvc),
+		Record:    lifetime.ParseRecord(pvc.Annotations[lifetime.RecordAnnotation]),
+		Signature: lifetime.ParseSignature(pvc.Annotations[lifetime.SignatureAnnotation]),
+	}
 }
 
 // cloneSource names the claim that an unbound one is to be copied from.

@@ -21,9 +21,11 @@ func Workflow(wf *argo.Workflow) ownerref.Workflow { return newGraph(wf).workflo
 func (g *graph) workflow() ownerref.Workflow {
 	wf := g.wf
 	settings := ownerref.ReadSettings(ownerref.OnWorkflow, wf.Labels, wf.Annotations)
+	kfp := KFPRunOf(wf)
 	out := ownerref.Workflow{
 		Identity:        ownerref.Identity{Name: wf.Name, UID: wf.UID},
-		RunID:           wf.Labels[runIDLabel],
+		RunID:           kfp.ID,
+		RunName:         kfp.Name,
 		Parent:          parentOf(wf),
 		Policy:          settings.Policy,
 		OnFailure:       settings.OnFailure,

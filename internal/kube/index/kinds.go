@@ -28,6 +28,9 @@ func readClaim(object metav1.Object) (*lifetime.Claim, string) {
 	claim := facts.RecordedClaim(object.(*corev1.PersistentVolumeClaim))
 	size := 0
 	share(&claim.Namespace, (*string)(&claim.Reason))
+	if signed := claim.Signature; signed != nil {
+		share(&signed.Command, &signed.User, &signed.Note, &signed.ReasonBefore)
+	}
 	for i, ref := range claim.Owners {
 		size += storedSize(ref)
 		owner := &claim.Owners[i]

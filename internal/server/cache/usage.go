@@ -26,10 +26,13 @@ func (c *Cache) EachClaim(visit func(lifetime.Claim, ownerref.Namespace)) {
 	}
 }
 
+// Namespaces returns them all, by name.
+func (c *Cache) Namespaces() map[string]*ownerref.Namespace { return c.index.Namespaces.In("") }
+
 // CountMissed counts the missed claims whose creating pod still exists.
 func (c *Cache) CountMissed() int {
 	missed := 0
-	for name, ns := range c.index.Namespaces.In("") {
+	for name, ns := range c.Namespaces() {
 		if ns.Mode() == ownerref.ModeEnforce {
 			missed += c.countMissedIn(name)
 		}

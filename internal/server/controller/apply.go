@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +29,7 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 		return patched, nil
 	}
 	if step.Announce {
-		if err := c.announce(ctx, f.Claim, step.Record.Warnings); err != nil {
+		if err := c.announce(ctx, f.Stored(), step.Record.Warnings); err != nil {
 			return patched, fmt.Errorf("announce the deadline: %w", err)
 		}
 	}
@@ -43,17 +45,23 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 
 // announce warns of a claim's deadline. The Event is named after the date and the warning's number, so
 // that two replicas make only one Event, and a date that comes back is announced again.
-func (c *Controller) announce(ctx context.Context, claim ownerref.Claim, number int) error {
+func (c *Controller) announce(ctx context.Context, claim lifetime.Claim, number int) error {
 	because := "Its run is gone"
 	if claim.ExpiredByHand() {
 		because = "It seems to be unused and someone ran kubectl tether expire"
 	}
-	message := fmt.Sprintf("%s, so this claim and its data will be deleted at %s. To keep it: kubectl tether keep -n %s %s",
-		because, claim.Expires.UTC().Format(time.RFC3339), claim.Namespace, claim.Name)
-	event := newEvent(claim, corev1.EventTypeWarning, "Expiring", message)
+	warning := fmt.Sprintf("%s, so this claim and its data will be deleted at %s.", because, claim.Expires.UTC().Format(time.RFC3339))
+	// Most users do not have the plugin.
+	remedy := fmt.Sprintf("To keep it: kubectl annotate pvc -n %s %s %s=%s --overwrite", claim.Namespace, claim.Name, ownerref.PolicyAnnotation, ownerref.Keep)
+	event := newEvent(claim.Claim, corev1.EventTypeWarning, "Expiring", sentences(warning, claim.Signature.Sentence(), remedy))
 	event.Name = fmt.Sprintf("%s-expiring-%s-%d-%d", install.Name, claim.UID, number, claim.Expires.Unix())
 	_, err := c.events.send(ctx, event)
 	return err
+}
+
+// sentences joins those that are not empty.
+func sentences(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }
 
 // tell counts, logs and records a step that has been taken.
@@ -86,6 +94,9 @@ func releaseMessage(claim ownerref.Claim, change ownerref.Change) string {
 	message := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
 	if by := change.By(); by != "" {
 		message += " That is " + by + "."
+	}
+	if change.Invalid != "" {
+		message += " The mistake: " + change.Invalid + "."
 	}
 	if others := claim.OtherOwners(); len(others) > 0 {
 		return message + fmt.Sprintf(" It is left with an owner that pvc-tether did not add, %+.64q %+.253q, and will be deleted with that, perhaps sooner than its run.", others[0].Kind, others[0].Name)

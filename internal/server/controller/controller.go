@@ -69,6 +69,8 @@ type Options struct {
 	LastNotice time.Duration
 	Log        *zap.Logger
 	Metrics    prometheus.Registerer
+	// OnFreed, if set, is told of each disk that has gone with its claim.
+	OnFreed func(namespace string, bytes int64)
 }
 
 // Controller acts on what is true of a claim now, whichever change drew its attention.

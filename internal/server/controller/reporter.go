@@ -110,7 +110,7 @@ func (c *Controller) reportCollected(ctx context.Context, d *deletion) {
 	retained, volumeErr := c.isRetained(ctx, claim)
 	c.metrics.collected.WithLabelValues(string(d.cause)).Inc()
 
-	event := newEvent(claim, corev1.EventTypeNormal, install.CollectedEvent, collectedMessage(claim, d.cause, retained))
+	event := newEvent(claim, corev1.EventTypeNormal, install.CollectedEvent, sentences(collectedMessage(claim, d.cause, retained), d.claim.Signature.Sentence()))
 	event.Name = install.Name + "-collected-" + string(claim.UID)
 	duplicate, eventErr := c.events.send(ctx, event)
 	if duplicate {
@@ -126,6 +126,9 @@ func (c *Controller) countBytes(ctx context.Context, d *deletion) {
 	// A claim that was never bound had no disk to pay for.
 	if d.claim.Volume != "" && !retained && err == nil {
 		c.metrics.collectedBytes.WithLabelValues(string(d.cause)).Add(float64(d.claim.Bytes))
+		if c.OnFreed != nil {
+			c.OnFreed(d.claim.Namespace, d.claim.Bytes)
+		}
 	}
 }
 
