@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,23 +22,16 @@ import (
 
 func (a *app) adoptCommand() *cobra.Command {
 	var workflow string
-	p := &proposal{
-		app: a, verb: "adopt", participle: "adopted", headings: []string{"RUN", "DELETED", "EVIDENCE"}, optional: []string{"EVIDENCE", "RUN"},
-		consequence: "Each will be deleted, with its data, as shown, or sooner if its run is deleted sooner.",
-		sweeps:      adopt.IsCandidate, none: "No unowned claim is known to belong to a run that still exists. For older ones, see kubectl tether expire.",
-		plan: func(ctx context.Context, c client.Client, items []*inventory.Item) (steps []step, _ error) {
-			for _, it := range items {
-				steps = append(steps, adoptionStep(ctx, c, adopt.Make(it, workflow)))
-			}
-			return steps, nil
-		},
+	p := &proposal{app: a, verb: "adopt", participle: "adopted", sweep: sweepForAdoption}
+	p.plan = func(ctx context.Context, c client.Client, items []*inventory.Item) (plan, error) {
+		return p.planAdoptions(ctx, c, items, workflow), nil
 	}
 	cmd := &cobra.Command{
 		Use:   "adopt CLAIM... | --all",
 		Short: "Tether existing claims to the runs that made them",
 		Long: `Tether audited, missed and older claims to the runs that made them, so that
-they are deleted with those runs. The namespace must be in enforce mode and the
-Workflow must still exist. It shows its plan, and asks before it changes anything.`,
+they are deleted with those runs. The Workflow must still exist, and the namespace be
+in enforce mode, or audit for --dry-run. It shows its plan, and asks before it changes anything.`,
 		Example: `  kubectl tether adopt -n team-a --all
   kubectl tether adopt -n team-a train-x7k2p-scratch --workflow train-x7k2p`,
 		ValidArgsFunction: a.completeClaims,
@@ -57,27 +51,55 @@ Workflow must still exist. It shows its plan, and asks before it changes anythin
 	return cmd
 }
 
-func adoptionStep(ctx context.Context, c client.Client, p adopt.Plan) step {
-	if len(p.Owners) == 0 {
-		return step{claim: &p.Item.Claim, refusal: p.Why}
+func sweepForAdoption(items []*inventory.Item) (taken []*inventory.Item, remarks []string) {
+	taken = slices.DeleteFunc(items, func(it *inventory.Item) bool { return !adopt.IsCandidate(it) })
+	if len(taken) == 0 {
+		remarks = []string{"No unowned claim is known to belong to a run that still exists. For older ones, see kubectl tether expire."}
 	}
-	var names []string
-	for _, owner := range p.Owners {
-		names = append(names, owner.Name)
+	return taken, remarks
+}
+
+func (p *proposal) planAdoptions(ctx context.Context, c client.Client, items []*inventory.Item, workflow string) plan {
+	var steps []step
+	rows := display.Table{{"NAMESPACE", "NAME", "SIZE", "RUN", "DELETED", "EVIDENCE"}}
+	for _, it := range items {
+		adoption := adopt.Make(it, workflow)
+		if len(adoption.Owners) == 0 {
+			steps = append(steps, step{claim: &it.Claim, refusal: adoption.Why})
+			continue
+		}
+		var names []string
+		for _, owner := range adoption.Owners {
+			names = append(names, owner.Name)
+		}
+		runs := strings.Join(names, ",")
+		rows = append(rows, []string{it.Claim.Namespace, it.Claim.Name, display.Size(float64(it.Claim.Bytes)), runs, whenAdopted(adoption), adoption.Why})
+		steps = append(steps, step{claim: &it.Claim, terms: fmt.Sprint(adoption.Owners, adoption.Terms), run: func() (string, error) {
+			return "tethered to " + runs, adoptOne(ctx, c, adoption)
+		}})
 	}
-	runs, deleted := strings.Join(names, ","), "with the run"
+	if !p.allNamespaces {
+		rows.Drop("NAMESPACE")
+	}
+	rows.Fit(display.TableWidth(p.Out), "EVIDENCE", "RUN")
+	return plan{
+		steps:       steps,
+		print:       func() error { return rows.Print(p.Out) },
+		consequence: "Each will be deleted, with its data, as shown, or sooner if its run is deleted sooner.",
+	}
+}
+
+func whenAdopted(p adopt.Plan) string {
 	life := p.Item.LifeIfAdopted(p.Adoption, time.Now())
 	switch {
 	case life.Deadline.After(time.Now()):
-		deleted = "by " + display.Time(life.Deadline.Add(time.Minute-1))
+		return "by " + display.Time(life.Deadline.Add(time.Minute-1))
 	case !life.Deadline.IsZero():
-		deleted = "any moment now"
+		return "any moment now"
 	case p.Terms != nil:
-		deleted = duration.HumanDuration(life.Length) + " after the run"
-	}
-	return step{
-		claim: &p.Item.Claim, cells: []string{runs, deleted, p.Why}, terms: fmt.Sprint(p.Owners, p.Terms),
-		run: func() (string, error) { return "tethered to " + runs, adoptOne(ctx, c, p) },
+		return duration.HumanDuration(life.Length) + " after the run"
+	default:
+		return "with the run"
 	}
 }
 
@@ -94,6 +116,7 @@ func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
 	}
 	return patchAsPlanned(ctx, c, p.Item.Claim, func(claim ownerref.Claim) claimpatch.Patch {
 		current := p.Item.Facts
+		current.Usage = p.Item.With(p.Item.FindRun(p.Owners[0].UID))
 		current.Claim = claim
 		return claimpatch.Adopt(current, p.Adoption)
 	})

@@ -2,13 +2,10 @@ package plugin
 
 import (
 	"fmt"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 )
 
@@ -54,12 +51,4 @@ func (a *app) runAll(progress *display.Progress, jobs []job) error {
 		return fmt.Errorf("%d of %s failed", failed, display.Count(len(jobs), "claim"))
 	}
 	return nil
-}
-
-// patchError names the right that is missing. Some clusters ask for "delete" from anyone who changes a claim's owners.
-func patchError(err error) error {
-	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot set an ownerRef") {
-		return client.NamePermission(err, "delete", "persistentvolumeclaims")
-	}
-	return client.NamePermission(err, "patch", "persistentvolumeclaims")
 }

@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
@@ -18,10 +15,11 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/price"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-const expiryConsequence = `Each will be deleted, with its data, at the time shown, unless it is wanted or kept by then. To undo this: kubectl tether keep CLAIM
+const expiryConsequence = `Each will be deleted, with its data, at the time shown, unless it is wanted or kept by then. To undo this: kubectl tether expire --cancel
 
 KFP's caches cannot be checked. If one names a deleted claim, a later run hangs. Under KFP v1, clear the cache before you pause pvc-tether or leave enforce.`
 
@@ -29,117 +27,184 @@ type expirer struct {
 	proposal
 	in, olderThan period
 	reasons       *choices
+	filter        expire.Filter
+	note          note
+	cancel        bool
+	output        *format
+	prices        price.List
 }
 
 func (a *app) expireCommand() *cobra.Command {
-	e := &expirer{olderThan: period{"7d", 7 * 24 * time.Hour}}
-	e.proposal = proposal{
-		app: a, verb: "expire", participle: "expired", headings: []string{"AGE", "WHY", "DELETED"}, optional: []string{"AGE", "WHY"},
-		sweeps: e.isCandidate, plan: e.planAll,
-	}
+	e := &expirer{olderThan: period{"7d", 7 * 24 * time.Hour}, prices: price.List{}}
+	e.proposal = proposal{app: a, verb: "expire", participle: "expired", sweep: e.sweep, plan: e.planAll}
 	cmd := &cobra.Command{
-		Use:   "expire (CLAIM... | --all) --in TIME",
+		Use:   "expire (CLAIM... | --all) (--in TIME | --cancel)",
 		Short: "Give unowned claims a deadline, with a warning and a way back",
 		Long: `Give unowned claims the hold and the countdown of pvc-tether/keep-for. Each gets a
 Warning Event, and the server deletes it at its deadline. Until then a run or a service
-that wants it saves it, and "kubectl tether keep" undoes it. The namespace must be in
-enforce mode. It shows its plan, and asks before it changes anything.`,
-		Example: `  kubectl tether expire -n team-a --all --in 14d
+that wants it saves it, and --cancel puts it back as it was. It shows its plan, and asks
+before it changes anything. The namespace must be in enforce mode, or audit for --dry-run.`,
+		Example: `  kubectl tether expire -A --all --in 14d --dry-run --price-per-gib 0.10
+  kubectl tether expire -n team-a --all --in 14d --exclude 'bert-*' --note "ask in #ml-platform"
   kubectl tether expire -A --reason used-by-service,failed-run --older-than 30d --in 14d
-  kubectl tether expire -n team-a old-experiment --in 7d`,
+  kubectl tether expire -n team-a --all --cancel`,
 		ValidArgsFunction: a.completeClaims,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := e.validate(args, cmd.Flags().Changed); err != nil {
 				return err
 			}
+			if e.cancel {
+				return e.cancelAll(cmd.Context())
+			}
 			return e.run(cmd.Context())
 		},
 	}
 	e.addFlags(cmd.Flags())
-	cmd.Flags().BoolVar(&e.all, "all", false, "every likely-leaked claim")
+	cmd.Flags().BoolVar(&e.all, "all", false, "every likely-leaked claim that admission did not spare")
 	cmd.Flags().Var(&e.in, "in", "how long from now to delete them, such as 14d")
+	cmd.Flags().BoolVar(&e.cancel, "cancel", false, "take back the deadlines that expire gave")
 	cmd.Flags().Var(&e.olderThan, "older-than", "with --all, -l or --reason, only claims older than this")
+	cmd.Flags().Var((*words)(&e.filter.Excludes), "exclude", "leave out claims that match these globs, for NAME or NAMESPACE/NAME")
+	cmd.Flags().Var((*words)(&e.filter.Classes), "storage-class", "only claims of these storage classes")
 	// A kept claim is refused, and so is one whose mistyped setting may have meant keep.
 	released := slices.DeleteFunc(ownerref.Reasons(ownerref.AtRelease), func(r ownerref.Reason) bool { return r.Describe().Stage != ownerref.AtRelease })
-	e.reasons = addChoicesFlag(cmd, "reason", "instead of likely-leaked claims, those released as", released)
+	e.reasons = addChoicesFlag(cmd, "reason", "instead of --all, the claims that were released, or spared and seem leaked, as", slices.Concat(released, inventory.SparedReasons))
+	e.output = addOutputFlag(cmd, "table", "wide", "csv", "json")
+	addPriceFlag(cmd, e.prices)
+	addNoteFlag(cmd, &e.note)
 	return cmd
 }
 
 func (e *expirer) validate(args []string, given func(flag string) bool) error {
-	if len(args) > 0 && (given("older-than") || given("reason")) {
-		return errors.New("claims cannot be named together with --older-than or --reason")
+	for _, flag := range []string{"older-than", "reason", "exclude", "storage-class"} {
+		if len(args) > 0 && given(flag) {
+			return fmt.Errorf("claims cannot be named together with --%s", flag)
+		}
+	}
+	for _, flag := range []string{"in", "older-than", "reason", "note", "output", "price-per-gib"} {
+		if e.cancel && given(flag) {
+			return fmt.Errorf("--cancel does not take --%s", flag)
+		}
 	}
 	e.all = e.all || given("reason")
 	if err := e.parse(args); err != nil {
 		return err
 	}
-	if !given("in") {
+	if !e.cancel && !given("in") {
 		return errors.New("say how long their users get to object, as in --in 14d")
 	}
-	e.none = fmt.Sprintf("No %s claim matches and is older than %s (--older-than). Give other claims by name.", e.sweptState(), e.olderThan.text)
-	return nil
+	e.forPrograms = e.output.value == "csv" || e.output.value == "json"
+	return e.filter.Validate()
 }
 
-// sweptState is that of the claims which are taken without being named.
-func (e *expirer) sweptState() lifetime.State {
-	if e.reasons.given() {
-		return lifetime.Released
+// sweep picks the claims that are taken without being named, and says what it leaves out.
+func (e *expirer) sweep(items []*inventory.Item) (taken []*inventory.Item, remarks []string) {
+	var spared, protected []string
+	for _, it := range items {
+		name := e.nameOf(it.Claim.Namespace, it.Claim.Name)
+		looksSparedAndLeaked := it.State == lifetime.LikelyLeaked && it.WasSpared()
+		switch {
+		case !e.olderThan.hasPassedSince(it.Claim.Created):
+		case !expire.IsCandidate(it, e.reasons.values):
+			if looksSparedAndLeaked && !e.reasons.given() {
+				spared = append(spared, name)
+			}
+		case !e.filter.Allows(it.Claim.Namespace, it.Claim.Name, it.StorageClass):
+		case it.Protection != "":
+			protected = append(protected, name)
+		default:
+			taken = append(taken, it)
+		}
 	}
-	return lifetime.LikelyLeaked
-}
 
-func (e *expirer) isCandidate(it *inventory.Item) bool {
-	return it.State == e.sweptState() && e.reasons.allow(string(it.Reason)) && e.olderThan.hasPassedSince(it.Claim.Created)
-}
-
-func (e *expirer) planAll(ctx context.Context, c client.Client, items []*inventory.Item) ([]step, error) {
-	if len(items) == 0 {
-		return nil, nil
+	for _, warning := range e.filter.Warnings() {
+		remarks = append(remarks, "Warning: "+warning+".")
 	}
-	memos, partial, err := readMemos(ctx, c, items)
+	if len(spared) > 0 {
+		remarks = append(remarks, "Left out, as admission spared them: "+display.Some(spared)+". To take them, give --reason shared-name,not-a-volume-step.")
+	}
+	if len(protected) > 0 {
+		remarks = append(remarks, "Left out, as they are protected or managed: "+display.Some(protected)+". kubectl tether explain says by what.")
+	}
+	if len(taken) == 0 {
+		remarks = append(remarks, fmt.Sprintf("No claim matches and is older than %s (--older-than). Give other claims by name.", e.olderThan.text))
+	}
+	return taken, remarks
+}
+
+func (e *expirer) planAll(ctx context.Context, c client.Client, items []*inventory.Item) (plan, error) {
+	memos, partial, err := expire.ReadMemos(ctx, c, items)
 	if err != nil {
-		return nil, err
+		return plan{}, err
 	}
+	signature := c.Sign(ctx, "expire", string(e.note))
+	report, now := expire.NewReport(e.prices), time.Now()
 	var steps []step
 	var retained []string
 	for _, it := range items {
-		plan := expire.Make(it, memos, e.in.text, time.Now())
-		if it.Retain && plan.Refusal == "" {
+		planned := expire.Make(it, memos, e.in.text, now)
+		report.Add(it, planned)
+		if it.Retain && planned.Refusal == "" {
 			retained = append(retained, e.nameOf(it.Claim.Namespace, it.Claim.Name))
 		}
-		deadline := display.Time(plan.Expires)
-		steps = append(steps, step{
-			claim: &it.Claim, refusal: plan.Refusal, cells: []string{duration.HumanDuration(time.Since(it.Claim.Created)), it.Grounds(), deadline},
-			run: func() (string, error) {
-				return "expires at " + deadline, patchAsPlanned(ctx, c, it.Claim, func(claim ownerref.Claim) claimpatch.Patch {
-					return claimpatch.For(claim, it.Namespace.Identity, plan.Step)
-				})
-			},
-		})
+		patch := func(claim ownerref.Claim) claimpatch.Patch {
+			return claimpatch.Expire(claim, it.Namespace.Identity, planned.Step).Signed(signature)
+		}
+		steps = append(steps, step{claim: &it.Claim, refusal: planned.Refusal, terms: it.Protection, run: func() (string, error) {
+			return "expires at " + display.Time(planned.Expires), patchAsPlanned(ctx, c, it.Claim, patch)
+		}})
 	}
-	e.consequence = expiryConsequence
+
+	consequence := expiryConsequence
+	if cost := report.Total.MonthlyCost; cost != nil {
+		consequence = "They cost " + cost.String() + " a month. " + consequence
+	}
 	if partial {
-		e.consequence += " You may not read Argo's memoize cache, which can do the same."
+		consequence += " You may not read Argo's memoize cache, which can do the same."
 	}
 	if len(retained) > 0 {
-		e.consequence += "\n\nThese have a Retain disk, which will stay and still be billed: " + display.Some(retained) + "."
+		consequence += "\n\nThese have a Retain disk, which will stay and still be billed: " + display.Some(retained) + "."
 	}
-	return steps, nil
+	return plan{steps: steps, consequence: consequence, print: func() error { return e.print(report, now) }}, nil
 }
 
-// readMemos falls back on the one namespace for someone who may not read the others, and its result is then partial.
-func readMemos(ctx context.Context, c client.Client, items []*inventory.Item) (memos expire.Memos, partial bool, err error) {
-	defer c.Progress.Clear()
-	names := sets.New[string]()
-	for _, it := range items {
-		names.Insert(it.Claim.Name)
+func (e *expirer) print(report *expire.Report, now time.Time) error {
+	e.warn(report.PriceWarnings()...)
+	switch e.output.value {
+	case "json":
+		return printStructured(e.Out, e.output, report)
+	case "csv":
+		return report.WriteCSV(e.Out)
+	case "wide":
+		return report.PrintEach(e.Out, now)
+	default:
+		return report.PrintGroups(e.Out, len(e.names) > 0, now)
 	}
-	memos = expire.Memos{}
-	if err = memos.Read(ctx, c, "", names); !apierrors.IsForbidden(err) {
-		return memos, false, err
+}
+
+// cancelAll does not ask, since it can only save data.
+func (e *expirer) cancelAll(ctx context.Context) error {
+	c, namespace, err := e.open(e.allNamespaces)
+	if err != nil {
+		return err
 	}
-	if err = memos.Read(ctx, c, items[0].Claim.Namespace, names); apierrors.IsForbidden(err) {
-		err = nil
+	keys := e.keys(namespace)
+	if len(keys) == 0 {
+		if keys, err = expire.Cancellable(ctx, c, namespace, e.selector, &e.filter); err != nil {
+			return err
+		}
+		e.warn(e.filter.Warnings()...)
 	}
-	return memos, true, err
+	if len(keys) == 0 {
+		e.remark("No claim that was selected has a deadline from expire, so nothing was changed.")
+	}
+	outcome := "no longer expires"
+	if e.dryRun {
+		outcome += " (dry run)"
+	}
+	var jobs []job
+	for _, key := range keys {
+		jobs = append(jobs, job{key, func() (string, error) { return outcome, expire.Cancel(ctx, c, key, e.dryRun) }})
+	}
+	return e.runAll(c.Progress, jobs)
 }

@@ -4,20 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/explain"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/status"
 )
 
 // explainReport is the JSON of explain. Its field names are a promise; its sentences are not.
 type explainReport struct {
-	claimRow
+	status.Row
 	explain.Explanation
+}
+
+// runReport is the JSON of explain for a run. It has the fields of absenceReport too, since no claim has that name.
+type runReport struct {
+	absenceReport
+	Claims []explainReport `json:"claims"`
 }
 
 // absenceReport is the JSON of explain for a claim that does not exist.
@@ -29,15 +38,16 @@ type absenceReport struct {
 
 func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "explain CLAIM",
-		Short:             "Say why a claim has or lacks an owner, when it will go, or why it went",
-		Example:           "  kubectl tether explain -n team-a train-x7k2p-scratch",
+		Use:   "explain CLAIM | RUN",
+		Short: "Say why a claim has or lacks an owner, when it will go, or why it went",
+		Example: `  kubectl tether explain -n team-a train-x7k2p-scratch
+  kubectl tether explain -n team-a "Churn model, take 3"    # a run's name or ID, or its Workflow`,
 		ValidArgsFunction: a.completeClaims,
 	}
 	output := addOutputFlag(cmd, "text", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return errors.New(`name one claim; "kubectl tether status" lists them`)
+			return errors.New(`name one claim or run, in quotes if it has spaces; "kubectl tether status" lists them`)
 		}
 		return a.explain(cmd.Context(), args[0], output)
 	}
@@ -45,29 +55,73 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) explain(ctx context.Context, arg string, output *format) error {
-	name, err := claimName(arg)
-	if err != nil {
-		return err
-	}
 	c, namespace, err := a.open(false)
 	if err != nil {
 		return err
 	}
+	// A run's name may hold a slash, so a text that is no claim's name is an error only if it is no run's either.
+	name, nameErr := claimName(arg)
 	inv, err := inventory.Load(ctx, c, namespace, name)
 	if err != nil {
 		return err
 	}
-	it := inv.Find(name)
-	if it == nil {
-		absence, err := explain.Missing(ctx, c, namespace, name, inv.ReleasedVolumes)
-		return errors.Join(fmt.Errorf("namespace %s has no claim %q", namespace, name), err, a.printAbsence(output, absenceReport{namespace, name, absence}))
-	}
 	a.warn(inv.Warnings...)
-	report := explainReport{newClaimRow(it, nil), explain.Claim(it, time.Now())}
+	if it := inv.Find(name); it != nil {
+		it.LookElsewhere(ctx, c)
+		if output.structured() {
+			return printStructured(a.Out, output, newExplainReport(it))
+		}
+		a.printExplanation(newExplainReport(it))
+		return nil
+	}
+
+	run := workflowName(strings.TrimSpace(arg))
+	claims, err := claimsOfRun(ctx, c, namespace, run)
+	switch {
+	case err != nil:
+		return err
+	case len(claims) > 0:
+		return a.printRun(output, namespace, run, claims)
+	case nameErr != nil:
+		return nameErr
+	}
+	absence, err := explain.Missing(ctx, c, namespace, name, inv.ReleasedVolumes)
+	return errors.Join(fmt.Errorf("namespace %s has no claim %q, and none of a run by that name", namespace, name), err, a.printAbsence(output, absenceReport{namespace, name, absence}))
+}
+
+func newExplainReport(it *inventory.Item) explainReport {
+	now := time.Now()
+	return explainReport{status.NewRow(it, nil, now), explain.Claim(it, now)}
+}
+
+func claimsOfRun(ctx context.Context, c client.Client, namespace, text string) ([]*inventory.Item, error) {
+	if text == "" {
+		return nil, nil
+	}
+	inv, err := inventory.Load(ctx, c, namespace)
+	if err != nil {
+		return nil, err
+	}
+	run := inventory.FindRun(ctx, c, namespace, text)
+	return slices.DeleteFunc(inv.Items, func(it *inventory.Item) bool { return !run.Has(it) }), nil
+}
+
+func (a *app) printRun(output *format, namespace, run string, claims []*inventory.Item) error {
+	report := runReport{absenceReport: absenceReport{Namespace: namespace, Name: run}}
+	var names []string
+	for _, it := range claims {
+		report.Claims = append(report.Claims, newExplainReport(it))
+		names = append(names, it.Claim.Name)
+	}
+	report.Notes = []string{"That is the name of a run. Its claims: " + display.Some(names) + "."}
 	if output.structured() {
 		return printStructured(a.Out, output, report)
 	}
-	a.printExplanation(report)
+	say(a.Out, "%s", display.Wrap(report.Notes[0], ""))
+	for _, claim := range report.Claims {
+		say(a.Out, "")
+		a.printExplanation(claim)
+	}
 	return nil
 }
 
@@ -97,6 +151,9 @@ func (a *app) printExplanation(report explainReport) {
 	}
 	say(a.Out, "Claim %s in %s, %s: %s\n", report.Name, report.Namespace, display.Size(float64(report.Bytes)), state)
 
+	if report.RunID != "" {
+		a.paragraph("Run:", strings.TrimSpace(display.Text(report.RunName)+" (ID "+display.Text(report.RunID)+")"))
+	}
 	a.paragraph("Why:", report.Why)
 	a.paragraph("Deleted:", report.When)
 	var pods []string

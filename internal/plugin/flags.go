@@ -1,14 +1,17 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/price"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -30,14 +33,6 @@ func (p *period) Set(value string) (err error) {
 	}
 	p.text = strings.ToLower(strings.TrimSpace(value))
 	return nil
-}
-
-// spoken spells out minutes, which someone may have meant as months.
-func (p *period) spoken() string {
-	if p.length > 0 && strings.HasSuffix(p.text, "m") {
-		return display.Count(int(p.length.Minutes()), "minute")
-	}
-	return p.text
 }
 
 // hasPassedSince is always true for no time at all, even if the API server's clock is ahead of ours.
@@ -99,3 +94,59 @@ func (c *choices) given() bool { return len(c.values) > 0 }
 
 // allow is true for every word if the flag was not given.
 func (c *choices) allow(word string) bool { return !c.given() || slices.Contains(c.values, word) }
+
+// words are any words, with commas between. The flag may be repeated.
+type words []string
+
+func (w *words) String() string { return strings.Join(*w, ",") }
+
+func (*words) Type() string { return "words" }
+
+func (w *words) Set(value string) error {
+	for word := range strings.SplitSeq(value, ",") {
+		word = strings.ToLower(strings.TrimSpace(word))
+		if word == "" {
+			return errors.New("it takes no empty value")
+		}
+		*w = append(*w, word)
+	}
+	return nil
+}
+
+// runFlag is the value of --run.
+type runFlag string
+
+func (r *runFlag) String() string { return string(*r) }
+
+func (*runFlag) Type() string { return "name" }
+
+func (r *runFlag) Set(value string) error {
+	*r = runFlag(workflowName(strings.TrimSpace(value)))
+	if *r == "" {
+		return errors.New("--run takes a run's name or ID, or its Workflow's name")
+	}
+	return nil
+}
+
+// note is the value of --note. It may be empty, and keeps its letter case.
+type note string
+
+func addNoteFlag(cmd *cobra.Command, n *note) {
+	cmd.Flags().Var(n, "note", "why, or whom to ask; explain and the claim's Events show it with your name")
+}
+
+func (n *note) String() string { return string(*n) }
+
+func (*note) Type() string { return "text" }
+
+func (n *note) Set(value string) error {
+	*n = note(strings.TrimSpace(value))
+	if utf8.RuneCountInString(string(*n)) > lifetime.LongestNote {
+		return fmt.Errorf("it takes at most %d characters", lifetime.LongestNote)
+	}
+	return nil
+}
+
+func addPriceFlag(cmd *cobra.Command, prices price.List) {
+	cmd.Flags().Var(prices, "price-per-gib", "what one GiB costs a month, in any currency: PRICE, CLASS=PRICE, or several with commas between")
+}

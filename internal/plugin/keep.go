@@ -1,35 +1,33 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/client-go/util/retry"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
-	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/keep"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 type keeper struct {
 	*app
 	selection
-	workflow string
+	runName runFlag
 	// period is the value of --for. Without it, claims are kept for good.
-	period period
-	dryRun bool
+	period      period
+	note        note
+	yes, dryRun bool
 }
 
 func (a *app) keepCommand() *cobra.Command {
@@ -39,13 +37,18 @@ func (a *app) keepCommand() *cobra.Command {
 		Short: "Stop claims from being deleted with their runs, for good or for a time",
 		Long: `Mark claims pvc-tether/policy=keep, untie them from their runs and cancel any deadline.
 With --for, let a claim outlive its run by that long instead; if the run is gone
-already, the time counts from now. It works while the server is down or uninstalled.`,
-		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch
-  kubectl tether keep -n team-a --run train-x7k2p --for 7d
+already, the time counts from now. On a terminal, it asks before it takes time from a claim.
+It works while the server is down or uninstalled.`,
+		Example: `  kubectl tether keep -n team-a train-x7k2p-scratch --note "for the paper"
+  kubectl tether keep -n team-a --run "Churn model, take 3" --for 7d
   kubectl tether keep --all -A    # back out: untether every claim in the cluster`,
 		ValidArgsFunction: a.completeClaims,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := k.validate(args, cmd.Flags().Changed); err != nil {
+			if k.runName != "" && len(args) > 0 {
+				return errors.New("claims cannot be named together with --run")
+			}
+			k.all = k.all || k.runName != ""
+			if err := k.parse(args); err != nil {
 				return err
 			}
 			return k.run(cmd.Context())
@@ -53,21 +56,12 @@ already, the time counts from now. It works while the server is down or uninstal
 	}
 	k.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&k.all, "all", false, "every tethered or expiring claim")
-	cmd.Flags().StringVar(&k.workflow, "run", "", "every such claim that this Workflow made or owns")
+	cmd.Flags().Var(&k.runName, "run", "every such claim of this run: its name or ID in KFP, or its Workflow's name")
 	cmd.Flags().Var(&k.period, "for", "keep only for this long after the run is deleted, such as 72h or 7d")
+	addNoteFlag(cmd, &k.note)
+	cmd.Flags().BoolVarP(&k.yes, "yes", "y", false, "do not ask before taking time from a claim")
 	cmd.Flags().BoolVar(&k.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	return cmd
-}
-
-// validate refuses an empty value, so that an unset shell variable does not widen the command.
-func (k *keeper) validate(args []string, given func(flag string) bool) error {
-	if k.workflow = workflowName(k.workflow); given("run") {
-		if k.workflow == "" || len(args) > 0 {
-			return errors.New("--run takes a Workflow's name, and no claims beside it")
-		}
-		k.all = true
-	}
-	return k.parse(args)
 }
 
 func (k *keeper) run(ctx context.Context) error {
@@ -79,99 +73,105 @@ func (k *keeper) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	command := "keep"
+	if k.period.text != "" {
+		command += " --for " + k.period.text
+	}
+	keeper := keep.Keeper{Client: c, For: k.period.text, Signature: c.Sign(ctx, command, string(k.note)), DryRun: k.dryRun}
+	asks := k.period.text != "" && !k.yes && !k.dryRun && display.IsKeyboard(k.In)
+	var agreed map[types.NamespacedName]bool
+	if asks {
+		agreed = k.askToShorten(ctx, keeper, chosen)
+	}
+
 	var jobs []job
 	for _, key := range chosen {
-		jobs = append(jobs, job{key, func() (string, error) { return k.keepOne(ctx, c, key) }})
+		jobs = append(jobs, job{key, func() (string, error) { return keeper.Keep(ctx, key, !asks || agreed[key]) }})
 	}
 	return k.runAll(c.Progress, jobs)
 }
 
-func (k *keeper) keepOne(ctx context.Context, c client.Client, key types.NamespacedName) (outcome string, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pvc, err := c.Kube.CoreV1().PersistentVolumeClaims(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return noSuchClaim(key.Namespace, key.Name)
-		} else if err != nil {
-			return client.NamePermission(err, "get", "persistentvolumeclaims")
+// askToShorten lists the claims that would lose time, and returns them if the person agrees.
+func (k *keeper) askToShorten(ctx context.Context, keeper keep.Keeper, chosen []types.NamespacedName) map[types.NamespacedName]bool {
+	today := make([]string, len(chosen))
+	var reading errgroup.Group
+	reading.SetLimit(concurrentPatches)
+	for i, key := range chosen {
+		reading.Go(func() error {
+			today[i] = keeper.AtStake(ctx, key)
+			return nil
+		})
+	}
+	_ = reading.Wait()
+
+	listed := map[types.NamespacedName]bool{}
+	rows := display.Table{{"NAME", "DELETED, AS IT STANDS"}}
+	for i, key := range chosen {
+		if today[i] != "" {
+			listed[key] = true
+			rows = append(rows, []string{k.nameOf(key.Namespace, key.Name), today[i]})
 		}
-		claim := facts.RecordedClaim(pvc)
-		switch {
-		case claim.Terminating:
-			err = errors.New("it is being deleted already, and that cannot be undone; see kubectl tether explain at once")
-		case k.period.text == "":
-			outcome, err = k.keepForGood(ctx, c, claim.Claim)
-		default:
-			outcome, err = k.keepForAWhile(ctx, c, claim)
-		}
-		return err
-	})
-	return k.markDryRun(outcome), err
+	}
+	if len(listed) == 0 {
+		return nil
+	}
+	k.remark("To keep these for %s would have them deleted sooner:\n", keeper.Spoken())
+	if rows.Print(k.ErrOut) != nil || !k.confirm("Shorten these too? If not, they stay as they are.") {
+		return nil
+	}
+	return listed
 }
 
-func (k *keeper) markDryRun(outcome string) string {
-	if k.dryRun {
-		return outcome + " (dry run)"
+func (k *keeper) choose(ctx context.Context, c client.Client, namespace string) ([]types.NamespacedName, error) {
+	if len(k.names) > 0 {
+		return k.keys(namespace), nil
 	}
-	return outcome
-}
-
-func (k *keeper) apply(ctx context.Context, c client.Client, patch claimpatch.Patch) (lifetime.Claim, error) {
-	patch.DryRun = k.dryRun
-	patched, err := patch.Apply(ctx, c.Kube.CoreV1())
-	return patched, patchError(err)
-}
-
-func (k *keeper) keepForGood(ctx context.Context, c client.Client, claim ownerref.Claim) (string, error) {
-	kept, err := k.apply(ctx, c, claimpatch.Keep(claim))
-	if err == nil && len(kept.Owners) > 0 {
-		err = fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
-			k.markDryRun("annotated"), display.Text(kept.Owners[0].Kind), display.Text(kept.Owners[0].Name))
-	}
-	return "kept", err
-}
-
-func (k *keeper) keepForAWhile(ctx context.Context, c client.Client, claim lifetime.Claim) (string, error) {
-	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
-		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
-	}
-	// Only a new hold cannot do without the namespace.
-	var namespace ownerref.Namespace
-	found, err := c.Namespaces(ctx, claim.Namespace)
-	if err == nil {
-		namespace = facts.Namespace(found[0])
-	} else if !claim.Held() {
-		return "", err
-	}
-	now := time.Now()
-	held, err := k.apply(ctx, c, claimpatch.KeepFor(claim, namespace.Identity, k.period.text, now))
+	run := inventory.FindRun(ctx, c, namespace, string(k.runName))
+	choice, err := keep.Choose(ctx, c, namespace, k.selector, run)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	// The record stands in for the runs, so keep needs no right to Workflows.
-	before, after := claim.Alone(), held.Alone()
-	before.Namespace, after.Namespace = namespace, namespace
-	return k.describe(lifetime.Forecast(before, now), lifetime.Forecast(after, now), now), nil
+	if len(choice.Skipped) > 0 {
+		k.remark("Skipped %s, being neither tethered nor expiring: %s. To mark an unowned one keep, so that it is never adopted or expired, give its name.",
+			display.Count(len(choice.Skipped), "claim"), strings.Join(choice.Skipped, ", "))
+	}
+	if len(choice.Namesakes) > 0 {
+		k.remark("These will be deleted and have that run in their name, but no record of it. To keep them, give their names: %s.", display.Some(choice.Namesakes))
+	}
+	k.warnIfUnfinished(run)
+	if len(choice.Claims) == 0 {
+		return nil, k.reportNone(ctx, c, namespace, len(choice.Skipped))
+	}
+	return choice.Claims, nil
 }
 
-// describe says what --for has done, and points out if the claim now goes sooner.
-func (k *keeper) describe(before, after lifetime.Life, now time.Time) string {
-	if after.State == lifetime.Tethered && after.Blocker != lifetime.Mistyped {
-		outcome := "kept for " + k.period.spoken() + " after its run is deleted"
-		switch {
-		case after.Length < before.Length:
-			return outcome + ", which is SHORTER than before (" + duration.HumanDuration(before.Length) + ")"
-		case after.Length > k.period.length:
-			return outcome + ", or " + duration.HumanDuration(after.Length) + " unless the run succeeds"
-		default:
-			return outcome
+func (k *keeper) warnIfUnfinished(run inventory.RunQuery) {
+	setting := ownerref.PolicyAnnotation + "=" + ownerref.Keep
+	if k.period.text != "" {
+		setting = ownerref.KeepForAnnotation + "=" + k.period.text
+	}
+	byName := func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) }
+	for _, wf := range slices.SortedFunc(maps.Keys(run.Workflows), byName) {
+		if finished := run.Workflows[wf]; !finished {
+			k.warn(fmt.Sprintf("the run has not finished. To keep the claims that it has yet to make too:\n  kubectl annotate workflow -n %s %s %s --overwrite", wf.Namespace, wf.Name, setting))
 		}
 	}
-	if after.Deadline.IsZero() {
-		return fmt.Sprintf("kept, with no deadline for now (%s); see kubectl tether explain", after.Blocker)
+}
+
+// reportNone keeps a mistyped name from reading as "all is safe".
+func (k *keeper) reportNone(ctx context.Context, c client.Client, namespace string, skipped int) error {
+	if k.runName != "" {
+		return fmt.Errorf("found no tethered or expiring claim of a run named %q; kubectl tether status -o wide lists claims and their runs", k.runName)
 	}
-	outcome := "kept until " + display.Time(after.Deadline)
-	if was := cmp.Or(before.Deadline, now.Add(before.Length)); after.Deadline.Before(was) {
-		outcome += ", which is SOONER than before (" + display.Time(was) + ")"
+	if !k.allNamespaces {
+		if _, err := c.Namespaces(ctx, namespace); apierrors.IsNotFound(err) {
+			return err
+		}
 	}
-	return outcome
+	why := "No tethered or expiring claim was selected"
+	if !k.selector.Empty() && skipped == 0 {
+		why = "No claim has the labels " + k.selector.String() + " (a run's labels do not count; use --run)"
+	}
+	k.remark("%s, so nothing was changed.", why)
+	return nil
 }

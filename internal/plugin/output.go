@@ -10,6 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/expire"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/status"
 )
 
 // format is the value of --output.
@@ -22,7 +26,12 @@ func addOutputFlag(cmd *cobra.Command, formats ...string) *format {
 
 func (f *format) structured() bool { return f.value == "json" || f.value == "yaml" }
 
-func printStructured[T statusReport | explainReport | absenceReport | doctorReport | []claimRow | statusTotals](w io.Writer, f *format, report T) error {
+// document is anything that a command prints as JSON or YAML.
+type document interface {
+	status.Report | status.Summary | []status.Row | *expire.Report | explainReport | runReport | absenceReport | doctorReport
+}
+
+func printStructured[T document](w io.Writer, f *format, report T) error {
 	data, err := json.MarshalIndent(report, "", "    ")
 	data = append(escapeUnprintable(data), '\n')
 	if err == nil && f.value == "yaml" {
@@ -42,7 +51,7 @@ func escapeUnprintable(data []byte) []byte {
 }
 
 // printStatus converts to YAML a few rows at a time, since the library takes fifty times the size of what it converts.
-func printStatus(w io.Writer, f *format, report statusReport) error {
+func printStatus(w io.Writer, f *format, report status.Report) error {
 	if f.value != "yaml" || len(report.Items) == 0 {
 		return printStructured(w, f, report)
 	}
@@ -52,5 +61,18 @@ func printStatus(w io.Writer, f *format, report statusReport) error {
 			return err
 		}
 	}
-	return printStructured(w, f, report.statusTotals)
+	return printStructured(w, f, report.Summary)
+}
+
+// printTables puts an empty line between them.
+func printTables(w io.Writer, tables ...display.Table) error {
+	for i, table := range tables {
+		if i > 0 {
+			say(w, "")
+		}
+		if err := table.Print(w); err != nil {
+			return err
+		}
+	}
+	return nil
 }

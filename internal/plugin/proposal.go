@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/spf13/pflag"
@@ -34,14 +34,21 @@ type proposal struct {
 
 	// verb and participle are as in "adopt" and "adopted".
 	verb, participle string
-	// headings name the cells of a step, and optional those that may be left out to fit.
-	headings, optional []string
+	// sweep picks the claims that --all means, and says why there are none, or what it leaves out.
+	sweep func([]*inventory.Item) (taken []*inventory.Item, remarks []string)
+	plan  func(context.Context, client.Client, []*inventory.Item) (plan, error)
+	// forPrograms is set when the standard output must hold nothing but the plan.
+	forPrograms bool
+}
+
+// plan is what a command would do.
+type plan struct {
+	steps []step
+	// print shows the steps that are not refused.
+	print func() error
 	// consequence is said before the question.
 	consequence string
-	// sweeps picks the claims that --all means, and none says why there may be none.
-	sweeps func(*inventory.Item) bool
-	none   string
-	plan   func(context.Context, client.Client, []*inventory.Item) ([]step, error)
+	remarks     []string
 }
 
 // step is the plan for one claim.
@@ -49,7 +56,6 @@ type step struct {
 	claim *ownerref.Claim
 	// refusal is empty unless the claim is skipped.
 	refusal string
-	cells   []string
 	// terms are what a person agrees to. They must still hold after the answer.
 	terms string
 	run   func() (outcome string, err error)
@@ -68,50 +74,98 @@ func (p *proposal) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	steps, err := p.steps(ctx, c, namespace)
+	proposed, err := p.makePlan(ctx, c, namespace)
 	if err != nil {
 		return err
 	}
-	accepted := slices.DeleteFunc(slices.Clone(steps), step.refused)
+	accepted := slices.DeleteFunc(slices.Clone(proposed.steps), step.refused)
 	var refused error
 	if len(p.names) > len(accepted) {
 		refused = fmt.Errorf("%d of %s cannot be %s", len(p.names)-len(accepted), display.Count(len(p.names), "claim"), p.participle)
 	}
-	p.printRefusals(steps)
-	if len(accepted) == 0 {
-		if len(steps)+len(p.names) == 0 {
-			p.remark("%s", p.none)
-		}
-		say(p.ErrOut, "Nothing to %s.", p.verb)
-		return refused
-	}
-	if err := p.printPlan(accepted); err != nil || p.dryRun {
+	if err := p.show(proposed, accepted); err != nil || len(accepted) == 0 || p.dryRun {
 		return cmp.Or(err, refused)
 	}
 	if !p.yes {
-		if !p.confirm() {
+		if !p.confirm("Go ahead?") {
 			return errors.New("not confirmed, so nothing was changed; answer yes, or give --yes")
 		}
 		// The question may have stood open for hours.
-		if steps, err = p.steps(ctx, c, namespace); err != nil {
+		if proposed, err = p.makePlan(ctx, c, namespace); err != nil {
 			return err
 		}
 	}
-	return errors.Join(p.runAll(c.Progress, stillAgreed(accepted, steps)), refused)
+	return errors.Join(p.prose().runAll(c.Progress, stillAgreed(accepted, proposed.steps)), refused)
 }
 
-func (p *proposal) steps(ctx context.Context, c client.Client, namespace string) ([]step, error) {
+// prose is the app to write with, for all but the plan itself.
+func (p *proposal) prose() *app {
+	streams := *p.app
+	if p.forPrograms {
+		streams.Out = p.ErrOut
+	}
+	return &streams
+}
+
+func (p *proposal) makePlan(ctx context.Context, c client.Client, namespace string) (plan, error) {
 	inv, err := inventory.Load(ctx, c, namespace, p.names...)
 	if err != nil {
-		return nil, err
+		return plan{}, err
 	}
 	p.warn(inv.Warnings...)
 	if err := p.missing(inv, namespace); err != nil {
 		say(p.ErrOut, "%v", err)
 	}
-	return p.plan(ctx, c, slices.DeleteFunc(inv.Items, func(it *inventory.Item) bool {
-		return len(p.names) == 0 && (!p.matches(it.Labels) || !p.sweeps(it))
-	}))
+	items := inv.Items
+	var remarks []string
+	if len(p.names) == 0 {
+		items, remarks = p.sweep(slices.DeleteFunc(items, func(it *inventory.Item) bool { return !p.matches(it.Labels) }))
+	}
+	if p.dryRun {
+		remarks = append(remarks, pretendEnforce(items)...)
+	}
+	made, err := p.plan(ctx, c, items)
+	made.remarks = remarks
+	return made, err
+}
+
+// pretendEnforce lets a plan be reviewed before its namespace leaves audit.
+func pretendEnforce(items []*inventory.Item) (remarks []string) {
+	audited := sets.New[string]()
+	for i, it := range items {
+		if it.Namespace.Mode() == ownerref.ModeAudit {
+			audited.Insert(it.Claim.Namespace)
+			items[i] = it.AsIfEnforced()
+		}
+	}
+	if audited.Len() == 0 {
+		return nil
+	}
+	return []string{"This plan cannot be carried out until these namespaces go from audit to enforce: " + display.Some(sets.List(audited)) + "."}
+}
+
+func (p *proposal) show(proposed plan, accepted []step) error {
+	p.printRefusals(proposed.steps)
+	if len(accepted) > 0 || p.forPrograms {
+		if err := proposed.print(); err != nil {
+			return err
+		}
+	}
+	if len(accepted) > 0 {
+		bytes := 0.0
+		for _, s := range accepted {
+			bytes += float64(s.claim.Bytes)
+		}
+		summary := fmt.Sprintf("To %s: %s, %s in all. %s", p.verb, display.Count(len(accepted), "claim"), display.Size(bytes), proposed.consequence)
+		say(p.prose().Out, "\n%s\n", display.Wrap(summary, ""))
+	}
+	for _, remark := range proposed.remarks {
+		p.remark("%s", remark)
+	}
+	if len(accepted) == 0 {
+		say(p.ErrOut, "Nothing to %s.", p.verb)
+	}
+	return nil
 }
 
 // printRefusals says each cause once, since thousands of claims may share it.
@@ -128,34 +182,8 @@ func (p *proposal) printRefusals(steps []step) {
 		names[s.refusal] = append(names[s.refusal], p.nameOf(s.claim.Namespace, s.claim.Name))
 	}
 	for _, cause := range causes {
-		say(p.Out, "%s\n  %s\n", display.Wrap("Skipped "+strings.Join(names[cause], ", ")+":", ""), display.Wrap(cause, "  "))
+		say(p.prose().Out, "%s\n  %s\n", display.Wrap("Skipped "+strings.Join(names[cause], ", ")+":", ""), display.Wrap(cause, "  "))
 	}
-}
-
-func (p *proposal) printPlan(steps []step) error {
-	rows, bytes := table{append([]string{"NAMESPACE", "NAME", "SIZE"}, p.headings...)}, 0.0
-	for _, s := range steps {
-		rows = append(rows, append([]string{s.claim.Namespace, s.claim.Name, display.Size(float64(s.claim.Bytes))}, s.cells...))
-		bytes += float64(s.claim.Bytes)
-	}
-	if !p.allNamespaces {
-		rows.drop("NAMESPACE")
-	}
-	rows.fit(p.optional...)
-	if err := rows.print(p.Out); err != nil {
-		return err
-	}
-	say(p.Out, "\n%s", display.Wrap(fmt.Sprintf("To %s: %s, %s in all. %s", p.verb, display.Count(len(steps), "claim"), display.Size(bytes), p.consequence), ""))
-	return nil
-}
-
-func (p *proposal) confirm() bool {
-	_, _ = fmt.Fprint(p.ErrOut, "\nGo ahead? [y/N] ")
-	answer, err := bufio.NewReader(p.In).ReadString('\n')
-	if err != nil {
-		say(p.ErrOut, "")
-	}
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
 // stillAgreed carries out those accepted steps that the current plan has too.
@@ -178,9 +206,9 @@ func stillAgreed(accepted, current []step) []job {
 // patchAsPlanned fails if the claim has changed in any way that the plan rests on.
 func patchAsPlanned(ctx context.Context, c client.Client, claim ownerref.Claim, patch func(ownerref.Claim) claimpatch.Patch) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		_, err := patch(claim).Apply(ctx, c.Kube.CoreV1())
+		_, err := c.Patch(ctx, patch(claim))
 		if !apierrors.IsConflict(err) {
-			return patchError(err)
+			return err
 		}
 		current, readErr := live.Reader{Core: c.Kube.CoreV1()}.Claim(ctx, claim.Namespace, claim.Identity)
 		if readErr != nil || current == nil {

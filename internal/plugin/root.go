@@ -2,8 +2,11 @@
 package plugin
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -113,6 +116,16 @@ func (a *app) warn(warnings ...string) {
 // remark writes a paragraph that is not part of a command's result.
 func (a *app) remark(format string, args ...any) {
 	say(a.ErrOut, "%s", display.Wrap(fmt.Sprintf(format, args...), ""))
+}
+
+// confirm asks a question. Any answer but yes is no.
+func (a *app) confirm(question string) bool {
+	_, _ = fmt.Fprintf(a.ErrOut, "%s [y/N] ", question)
+	answer, err := bufio.NewReader(a.In).ReadString('\n')
+	if err != nil {
+		say(a.ErrOut, "")
+	}
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
 // say writes a line. A reader that has gone away ends the process by SIGPIPE, so errors need no handling.

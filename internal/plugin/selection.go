@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
@@ -53,6 +55,15 @@ func (s *selection) matches(claimLabels map[string]string) bool {
 	return s.selector.Matches(labels.Set(claimLabels))
 }
 
+// keys are the claims that were named.
+func (s *selection) keys(namespace string) []types.NamespacedName {
+	var keys []types.NamespacedName
+	for _, name := range s.names {
+		keys = append(keys, types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	return keys
+}
+
 // nameOf adds the namespace where there may be several.
 func (s *selection) nameOf(namespace, name string) string {
 	if s.allNamespaces {
@@ -66,7 +77,7 @@ func (s *selection) missing(inv *inventory.Inventory, namespace string) error {
 	var absent []error
 	for _, name := range s.names {
 		if inv.Find(name) == nil {
-			absent = append(absent, noSuchClaim(namespace, name))
+			absent = append(absent, client.NoSuchClaim(namespace, name))
 		}
 	}
 	return errors.Join(absent...)
@@ -87,7 +98,3 @@ func claimName(arg string) (string, error) {
 
 // workflowName accepts what "kubectl get -o name" prints.
 func workflowName(arg string) string { return strings.TrimPrefix(arg, "workflow.argoproj.io/") }
-
-func noSuchClaim(namespace, name string) error {
-	return fmt.Errorf("namespace %s has no claim %q; kubectl tether explain may know why", namespace, name)
-}

@@ -4,6 +4,8 @@ package scene
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -83,7 +85,7 @@ type Scene struct {
 // New is in the namespace "team". The run is "run-x7k2p", and the claim "run-x7k2p-data".
 func New() *Scene {
 	s := &Scene{Namespace: &corev1.Namespace{ObjectMeta: fixture.Meta("team")}, Workflow: fixture.Workflow("run-"), Claim: fixture.Claim("run-x7k2p-data")}
-	s.Namespace.Labels[fixture.Mode] = "enforce"
+	s.Namespace.UID, s.Namespace.Labels[fixture.Mode] = "team-uid", "enforce"
 	s.Workflow.Namespace, s.Workflow.Name, s.Workflow.UID = "team", "run-x7k2p", "run-uid"
 	s.Step = fixture.VolumePod(s.Workflow, s.Claim.Name)
 	s.Step.Name, s.Claim.Namespace = "step", "team"
@@ -96,6 +98,18 @@ func (s *Scene) Record(reason string) {
 	if reason == "tethered" {
 		s.Claim.OwnerReferences = []metav1.OwnerReference{fixture.OwnerOf(s.Workflow)}
 	}
+}
+
+// CountDown makes the claim one whose run is gone, and whose deadline has been announced.
+func (s *Scene) CountDown(deadline time.Time) {
+	s.Record("expiring")
+	s.Workflow.Name, s.Workflow.UID, s.Step = "unrelated", "unrelated-uid", nil
+	s.Claim.UID = "claim-uid"
+	s.Claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: s.Namespace.Name, UID: s.Namespace.UID}}
+	s.Claim.Annotations[fixture.KeepFor] = "1h"
+	s.Claim.Annotations[fixture.Expires] = deadline.UTC().Format(time.RFC3339)
+	s.Claim.Annotations[fixture.Hold] = fmt.Sprintf(`{"since":%d,"seconds":3600}`, time.Now().Unix())
+	s.Claim.Annotations[fixture.Record] = fmt.Sprintf(`{"claim":"claim-uid","announced":%d}`, deadline.Unix())
 }
 
 // Fake serves the scene.

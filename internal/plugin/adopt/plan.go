@@ -3,7 +3,9 @@ package adopt
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -55,6 +57,21 @@ func Make(it *inventory.Item, workflow string) Plan {
 		return Plan{Item: it, Why: refusal(it, adoption.Reason)}
 	}
 	return Plan{Item: it, Adoption: adoption, Why: why}
+}
+
+// Preview is what would become of a claim that audit recorded, had it been tethered. Its run must still exist.
+func Preview(it *inventory.Item, now time.Time) (life lifetime.Life, held, tethered bool) {
+	if it.State != lifetime.WouldBeTethered {
+		return life, false, false
+	}
+	// Judged as in audit, where KFP v1's cache counts for nothing, since enforce would have turned it off.
+	usage := it.Usage
+	usage.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeAudit), Set: true}
+	adoption := ownerref.Adopt(usage, *stepOf(it, it.Run))
+	if len(adoption.Owners) == 0 {
+		return life, false, false
+	}
+	return it.AsIfEnforced().LifeIfAdopted(adoption, now), adoption.Terms != nil, true
 }
 
 // creator finds the step that made the claim, and says how it is known or why it is not.

@@ -23,3 +23,15 @@ func TestSize(t *testing.T) {
 		}
 	}
 }
+
+func TestCell(t *testing.T) {
+	for text, want := range map[string]string{
+		"train-x7k2p": "train-x7k2p", "0b7a3c52-data": "0b7a3c52-data", "marketing": "marketing", "": "",
+		"=1+1": "'=1+1", "  @x": "'  @x", "-2": "'-2", "a;+1": "a;'+1", "\t=1": `"\t=1"`,
+		"1e5": "'1e5", "2026-01-02": "'2026-01-02", "march-1": "'march-1", "true": "'true",
+	} {
+		if got := Cell(text); got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}

@@ -92,12 +92,31 @@ func (d *checker) checkInstall(ctx context.Context) error {
 		d.fail(resume(deployment), "paused: new claims get no owner, and those without a hold still go with their Workflows")
 	case deployment.Status.ReadyReplicas == 0:
 		d.fail("kubectl describe pods -n "+d.home, "none of %d replicas is ready", *deployment.Spec.Replicas)
+	case isStuck(deployment):
+		d.fail(d.findNewPods(), "the rollout is stuck: its new pods do not become ready, so old ones still do the work")
+	case isRollingOut(deployment):
+		d.warn("wait a minute; if it lasts, "+d.findNewPods(), "a rollout has not finished, so old pods still do some of the work")
 	case deployment.Status.ReadyReplicas < *deployment.Spec.Replicas:
 		d.warn("kubectl describe pods -n "+d.home, "only %d of %d replicas are ready", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas)
 	default:
 		d.ok("%d of %d replicas ready in %s", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas, d.home)
 	}
 	return nil
+}
+
+func isRollingOut(d *appsv1.Deployment) bool {
+	return d.Status.UpdatedReplicas < d.Status.Replicas || d.Status.ObservedGeneration < d.Generation
+}
+
+// isStuck goes by the Deployment's own progressDeadlineSeconds.
+func isStuck(d *appsv1.Deployment) bool {
+	return slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
+	})
+}
+
+func (d *checker) findNewPods() string {
+	return fmt.Sprintf("kubectl get pods -n %s, and read the log of the one that is not ready", d.home)
 }
 
 // findConfiguration looks by label for one that kustomize has renamed.

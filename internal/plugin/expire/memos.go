@@ -8,11 +8,13 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 )
 
 // Memos says, by a claim's name, which entry of Argo's memoize cache holds that name.
@@ -20,8 +22,28 @@ type Memos map[string]string
 
 var couldBeAName = regexp.MustCompile(`[a-z0-9]([a-z0-9.-]*[a-z0-9])?`)
 
-// Read looks for names in the caches of a namespace, or of all. Argo keeps them as ConfigMaps beside its controller.
-func (m Memos) Read(ctx context.Context, c client.Client, namespace string, names sets.Set[string]) error {
+// ReadMemos falls back on the one namespace for someone who may not read the others, and its result is then partial.
+func ReadMemos(ctx context.Context, c client.Client, items []*inventory.Item) (memos Memos, partial bool, err error) {
+	if len(items) == 0 {
+		return nil, false, nil
+	}
+	defer c.Progress.Clear()
+	names := sets.New[string]()
+	for _, it := range items {
+		names.Insert(it.Claim.Name)
+	}
+	memos = Memos{}
+	if err = memos.read(ctx, c, "", names); !apierrors.IsForbidden(err) {
+		return memos, false, err
+	}
+	if err = memos.read(ctx, c, items[0].Claim.Namespace, names); apierrors.IsForbidden(err) {
+		err = nil
+	}
+	return memos, true, err
+}
+
+// read looks for names in the caches of a namespace, or of all. Argo keeps them as ConfigMaps beside its controller.
+func (m Memos) read(ctx context.Context, c client.Client, namespace string, names sets.Set[string]) error {
 	list := func(ctx context.Context, opts metav1.ListOptions) (*corev1.ConfigMapList, error) {
 		opts.LabelSelector = "workflows.argoproj.io/configmap-type=Cache"
 		return c.Kube.CoreV1().ConfigMaps(namespace).List(ctx, opts)

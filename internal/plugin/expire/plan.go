@@ -3,6 +3,7 @@ package expire
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
@@ -22,6 +23,15 @@ type Plan struct {
 	Refusal string
 }
 
+// IsCandidate reports whether --all takes a claim or, if reasons are given, whether --reason does.
+func IsCandidate(it *inventory.Item, reasons []string) bool {
+	looksLeaked := it.State == lifetime.LikelyLeaked
+	if len(reasons) == 0 {
+		return looksLeaked && !it.WasSpared()
+	}
+	return slices.Contains(reasons, string(it.Reason)) && (looksLeaked || it.State == lifetime.Released)
+}
+
 // Make plans a deadline that is a length of time, such as "14d", after now.
 func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	switch obstacle := it.Obstacle(); {
@@ -30,11 +40,16 @@ func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	case obstacle != "":
 		return Plan{Refusal: obstacle}
 	}
-	step := lifetime.Expire(it.Facts, in, now)
+	facts := it.Facts
+	// Its name has shown what admission could not, so it is judged as one that admission never saw.
+	if it.State == lifetime.LikelyLeaked && it.WasSpared() {
+		facts.Claim.Reason = ownerref.Untouched
+	}
+	step := lifetime.Expire(facts, in, now)
 	change, memo := step.Change, memos[it.Claim.Name]
 	switch {
 	case it.Claim.OwnPolicy() != it.Claim.Policy:
-		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. If it is no longer needed, see kubectl tether explain for how to delete it."}
+		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. Only deleting it by hand gets rid of it."}
 	case change.Release != "":
 		return Plan{Refusal: refusal(change)}
 	case it.State == lifetime.Kept:

@@ -44,7 +44,7 @@ func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 		}
 		actions := []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
 		if it.Claim.ExpiredByHand() {
-			actions = actions[:2]
+			actions[2] = command(it, "To put it back as it was, with no deadline and no mark", "tether expire --cancel")
 		}
 		if staysLonger(life, now, 7*24*time.Hour) {
 			return slices.Delete(actions, 1, 2)
@@ -57,12 +57,15 @@ func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 	default:
 	}
 
+	if it.State == lifetime.LikelyLeaked {
+		actions = append(actions, command(it, "To keep it, so that nobody takes it for a leak", "tether keep"))
+	}
 	if it.NamespaceObject != nil && it.Namespace.Mode() != ownerref.ModeEnforce {
 		actions = append(actions, Action{"To have future runs' claims deleted with them, and to allow adopt and expire, an administrator runs", []string{
 			fmt.Sprintf("kubectl label namespace %s %s=enforce --overwrite", namespace, ownerref.ModeLabel),
 		}})
 	}
-	if remedy := it.Reason.Describe().Remedy; remedy.Goal != "" && it.Reason != ownerref.Tethered && it.Reason != ownerref.Expiring {
+	if remedy := it.Reason.Describe().Remedy; remedy.Goal != "" && remedyApplies(it) {
 		actions = append(actions, Action(remedy))
 	}
 	if len(adopt.Make(it, "").Owners) > 0 {
@@ -71,6 +74,12 @@ func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 		actions = append(actions, command(it, "If Workflow "+it.Run.Name+" made it, to have it deleted with that run", "tether adopt --workflow "+it.Run.Name))
 	}
 	return append(actions, removal(it)...)
+}
+
+// remedyApplies is false where a claim's reason is out of date, or the remedy is one that its pipeline cannot follow.
+func remedyApplies(it *inventory.Item) bool {
+	needsAResourceStep := it.Reason == ownerref.NoPodIdentity && it.Claim.HasDriverName()
+	return it.Reason != ownerref.Tethered && it.Reason != ownerref.Expiring && !needsAResourceStep
 }
 
 // staysLonger reports whether "keep --for" with this length would shorten the claim's time.
@@ -83,8 +92,11 @@ func staysLonger(life lifetime.Life, now time.Time, length time.Duration) bool {
 
 // removal is the way to be rid of an unowned claim, if there should be one.
 func removal(it *inventory.Item) []Action {
-	// Do not offer to delete what is wanted, or would go with a run that still exists.
-	if it.State == lifetime.WouldBeTethered || it.State == lifetime.Missed || it.Service() != "" || it.Busy() != "" || slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished }) {
+	goesWithItsRun := it.State == lifetime.WouldBeTethered || it.State == lifetime.Missed
+	runIsComing := slices.ContainsFunc(it.Newcomers(), func(run ownerref.Identity) bool { return !it.Workflows[run.UID].Finished })
+	isWanted := it.Service() != "" || it.Busy() != "" || it.Protection != "" || it.MadeElsewhere != "" || runIsComing
+	mayBeWanted := len(it.UnreadWorkloads) > 0
+	if goesWithItsRun || isWanted || mayBeWanted {
 		return nil
 	}
 	expiry := command(it, "To have it deleted in two weeks, with a warning, unless it is wanted or kept by then", "tether expire --in 14d")
@@ -92,8 +104,12 @@ func removal(it *inventory.Item) []Action {
 		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
 	}
 	// A guess is no ground for deleting at once.
-	if it.State == lifetime.LikelyLeaked || expire.Make(it, nil, "14d", time.Now()).Refusal == "" {
+	if it.State == lifetime.LikelyLeaked || expire.Make(it.AsIfEnforced(), nil, "14d", time.Now()).Refusal == "" {
 		return []Action{expiry}
+	}
+	// If no run is known to have made it, it may be anyone's.
+	if !it.Claim.Creator.Known() && !it.Evidence.Conclusive {
+		return nil
 	}
 	deletion := command(it, "To delete it now, with all its data", "delete pvc")
 	if mayBeCached(it) {

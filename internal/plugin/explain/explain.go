@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -43,7 +44,7 @@ func Claim(it *inventory.Item, now time.Time) Explanation {
 	} else {
 		e = Explanation{Why: why(it), When: when(it, life, now), Actions: actions(it, life, now)}
 	}
-	e.Pods, e.Notes = []Pod{}, notes(it, life)
+	e.Pods, e.Notes = []Pod{}, append([]string{}, notes(it, life)...)
 	for _, pod := range it.Pods {
 		e.Pods = append(e.Pods, Pod{Name: pod.Name, Finished: pod.Finished})
 	}
@@ -51,7 +52,7 @@ func Claim(it *inventory.Item, now time.Time) Explanation {
 }
 
 func notes(it *inventory.Item, life lifetime.Life) []string {
-	notes := []string{}
+	var notes []string
 	if ns := it.NamespaceObject; ns != nil {
 		for _, mistake := range ownerref.Mistakes(ownerref.OnNamespace, ns.Labels, ns.Annotations) {
 			notes = append(notes, fmt.Sprintf("In namespace %s: %s", ns.Name, mistake))
@@ -60,7 +61,7 @@ func notes(it *inventory.Item, life lifetime.Life) []string {
 	for _, mistake := range it.Mistakes {
 		notes = append(notes, "On the claim: "+mistake)
 	}
-	notes = append(append(notes, marks(it)...), excesses(it)...)
+	notes = slices.Concat(notes, marks(it), excesses(it), records(it))
 	if it.KeptInVain() && it.TemplatedBy == nil {
 		notes = append(notes, "It is marked keep, but will still be deleted with its owner. Argo sets such an owner for setOwnerReference.")
 	}
@@ -84,6 +85,25 @@ func notes(it *inventory.Item, life lifetime.Life) []string {
 		notes = append(notes, "Its volume's reclaim policy is Retain: the disk stays, and is billed, after the claim is deleted.")
 	}
 	return notes
+}
+
+// records are what is written on the claim itself, by us or by others.
+func records(it *inventory.Item) []string {
+	var found []string
+	if signed := it.Signature.Sentence(); signed != "" {
+		found = append(found, signed)
+	}
+	if it.Claim.Reason == ownerref.InvalidPolicy && it.InvalidSetting != "" {
+		found = append(found, "The mistake was: "+display.Sentence(it.InvalidSetting))
+	}
+	switch {
+	case it.Protection == "":
+	case it.State.Doomed():
+		found = append(found, "It is "+it.Protection+". That does not stop its deletion: only pvc-tether's own keep does.")
+	case len(it.Claim.Owners) == 0:
+		found = append(found, "It is "+it.Protection+". So it is not taken for a leak, and expire takes it only by name.")
+	}
+	return found
 }
 
 // excesses names the objects around the claim that are read only in part, since that may be the true cause of its reason.

@@ -59,19 +59,13 @@ func Missing(ctx context.Context, c client.Client, namespace, name string, relea
 	}
 
 	claims, runs := nearNames{wanted: name}, nearNames{wanted: name}
-	var ofTheRun []string
-	err = errors.Join(c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
-		if facts.Claim(pvc).Creator.Name == name {
-			ofTheRun = append(ofTheRun, pvc.Name)
-		} else {
+	err = errors.Join(
+		c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
 			claims.consider(pvc.Name)
-		}
-	}), c.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) { runs.consider(wf.Name) }))
-	if len(ofTheRun) > 0 {
-		a.Notes = []string{"That is the name of a run. Its claims: " + display.Some(ofTheRun) + "."}
-	} else {
-		a.Notes = slices.Concat(a.Notes, claims.note("Claims with a similar name"), runs.note("Runs with a similar name"))
-	}
+			runs.consider(facts.RecordedKFPRun(pvc).Name)
+		}),
+		c.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) { runs.consider(wf.Name) }))
+	a.Notes = slices.Concat(a.Notes, claims.note("Claims with a similar name"), runs.note("Runs with a similar name"))
 	a.Notes = append(a.Notes, deleted.note("Claims with a similar name that were deleted lately")...)
 	if errors.Is(err, argo.ErrNotInstalled) {
 		return a, nil
@@ -100,12 +94,12 @@ type nearName struct {
 // consider takes a name that is a few slips away, or that holds the wanted one or is held in it.
 func (n *nearNames) consider(name string) {
 	const kept, mostSlips, shortest = 3, 3, 4
-	wanted := strings.ToLower(n.wanted)
-	holds := min(len(name), len(wanted)) >= shortest && (strings.Contains(name, wanted) || strings.Contains(wanted, name))
+	wanted, lower := strings.ToLower(n.wanted), strings.ToLower(name)
+	holds := min(len(name), len(wanted)) >= shortest && (strings.Contains(lower, wanted) || strings.Contains(wanted, lower))
 	if !holds && max(len(name)-len(wanted), len(wanted)-len(name)) > mostSlips {
 		return
 	}
-	near := nearName{display.Text(name), levenshtein.ComputeDistance(name, wanted)}
+	near := nearName{display.Text(name), levenshtein.ComputeDistance(lower, wanted)}
 	if (holds || near.slips <= min(mostSlips, len(wanted)/2)) && !slices.Contains(n.found, near) {
 		n.found = append(n.found, near)
 		slices.SortStableFunc(n.found, func(a, b nearName) int { return cmp.Compare(a.slips, b.slips) })

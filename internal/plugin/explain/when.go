@@ -22,7 +22,7 @@ func when(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		}
 		return "As soon as its finalizers are removed: " + display.Text(strings.Join(it.Finalizers, ", ")) + "."
 	case lifetime.Owned:
-		return "When its last owner is deleted."
+		return strings.TrimSpace("When its last owner is deleted. " + fates(it, now))
 	case lifetime.Tethered, lifetime.Expiring:
 		return whenDoomed(it, life, now)
 	default:
@@ -99,8 +99,10 @@ func afterItsRuns(it *inventory.Item, life lifetime.Life, now time.Time) string 
 
 func fates(it *inventory.Item, now time.Time) string {
 	var sentences []string
-	for _, id := range it.Claim.Tethers() {
-		sentences = append(sentences, fate(it.FindRun(id.UID), id, now)...)
+	for _, ref := range it.Claim.Owners {
+		if ownerref.IsWorkflow(ref) {
+			sentences = append(sentences, fate(it.FindRun(ref.UID), ownerref.Identity{Name: ref.Name, UID: ref.UID}, now)...)
+		}
 	}
 	return strings.Join(sentences, " ")
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -11,7 +12,10 @@ import (
 func why(it *inventory.Item) string {
 	switch it.State {
 	case lifetime.Terminating:
-		return "It has been deleted, and that cannot be undone. Copy out what you need while a running pod still has it."
+		if slices.ContainsFunc(it.Pods, func(pod ownerref.Pod) bool { return !pod.Finished && !pod.Terminating }) {
+			return "It has been deleted, and that cannot be undone. Copy out what you need while a running pod still has it."
+		}
+		return "It has been deleted, and that cannot be undone. No new pod can mount it."
 	case lifetime.Tethered:
 		if it.Claim.ExpiredByHand() {
 			return "Someone gave it a deadline with kubectl tether expire, but then a run used it. Its countdown starts again after that run."
@@ -69,7 +73,9 @@ func whyUnseen(it *inventory.Item) string {
 		return fmt.Sprintf("Namespace %s is labelled %s=off.", it.Claim.Namespace, ownerref.ModeLabel)
 	case it.Evidence.Step != nil && it.Run != nil:
 		return fmt.Sprintf("Workflow %s seems to have made it, so either the namespace was labelled later, or pvc-tether was not running.", it.Run.Name)
+	case it.MadeElsewhere != "":
+		return "A step from another namespace made it: " + it.MadeElsewhere + ". A Workflow can own claims only in its own namespace."
 	default:
-		return "Either no pipeline step made it, or it was made before the namespace was labelled, or pvc-tether was not running."
+		return "It may be from a person or a tool, or from a step in another namespace, where no Workflow can own it. Or it was made before the namespace was labelled, or while pvc-tether was not running."
 	}
 }

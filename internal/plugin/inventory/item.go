@@ -35,6 +35,14 @@ type Item struct {
 	TemplatedBy *Run
 	// UnreadWorkloads are the kinds of service that the user may not list, any of which might want the claim.
 	UnreadWorkloads []string
+	// KFP is the run that made it, as KFP's users know it.
+	KFP facts.KFPRun
+	// MadeElsewhere names the Workflow of another namespace that made it. Only LookElsewhere fills it in.
+	MadeElsewhere string
+	// Protection is a sign that someone wants it to stay, as in "it is PROTECTION". It is empty if there is none.
+	Protection string
+	// InvalidSetting is the mistake that made it invalid-policy, as recorded then.
+	InvalidSetting string
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
@@ -47,7 +55,8 @@ type Item struct {
 func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 	claim := facts.RecordedClaim(pvc)
 	return &Item{
-		Facts: lifetime.Facts{Usage: ownerref.Usage{Claim: claim.Claim}, Record: claim.Record}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
+		KFP: facts.RecordedKFPRun(pvc), Protection: protection(pvc), InvalidSetting: pvc.Annotations[lifetime.MistakeAnnotation],
+		Facts: lifetime.Facts{Usage: ownerref.Usage{Claim: claim.Claim}, Record: claim.Record, Signature: claim.Signature}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
 		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
 		applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
 	}
@@ -56,7 +65,7 @@ func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 // complete adds what surrounds a claim, and classifies it.
 func (inv *Inventory) complete(it *Item) {
 	s, name := inv.namespaces[it.Claim.Namespace], it.Claim.Name
-	it.Facts = inv.index.Around(lifetime.Claim{Claim: it.Claim, Record: it.Record})
+	it.Facts = inv.index.Around(it.Stored())
 	it.around, it.NamespaceObject, it.UnreadWorkloads = s, s.namespace, inv.unreadWorkloads
 	if len(it.Claim.Owners) == 0 {
 		it.Evidence = s.attempts.Creator(it.Usage)
@@ -78,8 +87,12 @@ func (inv *Inventory) complete(it *Item) {
 		it.Run = cmp.Or(it.Run, it.Namesake)
 	}
 
-	if !it.Claim.Terminating {
-		it.TemplatedBy = s.templated[name]
+	if maker := s.runs[it.Claim.Creator.UID]; maker != nil && it.KFP.ID == "" {
+		it.KFP = facts.KFPRun{ID: maker.RunID, Name: maker.RunName}
+	}
+	// Once the run has ended, Argo has deleted all that it means to.
+	if maker := s.templated[name]; maker != nil && !maker.Finished && !it.Claim.Terminating {
+		it.TemplatedBy = maker
 	}
 	it.Retain = inv.retainClasses[it.StorageClass]
 	if retain, exists := inv.retainVolumes[it.Claim.Volume]; exists {
@@ -105,6 +118,33 @@ func (s *surroundings) runNamedIn(name string) *Run {
 		}
 	}
 	return nil
+}
+
+// RunNames are the Workflows that own the claim, or else the one that made it.
+func (it *Item) RunNames() []string {
+	names := []string{}
+	for _, ref := range it.Claim.Owners {
+		if ownerref.IsWorkflow(ref) {
+			names = append(names, ref.Name)
+		}
+	}
+	switch {
+	case len(names) > 0:
+		return names
+	case it.Claim.Creator.Known():
+		return []string{it.Claim.Creator.Name}
+	case it.Evidence.Conclusive:
+		return []string{it.Evidence.Step.Workflow.Name}
+	default:
+		return names
+	}
+}
+
+// AsIfEnforced is a copy of the item, with its namespace in enforce.
+func (it *Item) AsIfEnforced() *Item {
+	enforced := *it
+	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
+	return &enforced
 }
 
 // FindRun returns a Workflow of the claim's namespace by UID, or nil.

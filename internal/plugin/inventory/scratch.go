@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,14 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
+// SparedReasons are those that admission gives for want of proof that a claim is scratch. Its name may show that later.
+var SparedReasons = []ownerref.Reason{ownerref.NotAVolumeStep, ownerref.SharedName}
+
+// WasSpared reports whether admission gave one of SparedReasons.
+func (it *Item) WasSpared() bool {
+	return it.Claim.Reason == SparedReasons[0] || it.Claim.Reason == SparedReasons[1]
+}
+
 // SignOfScratch says what suggests that a pipeline made the claim for one run. It is empty if nothing does.
 // A person may expire the claim on its word, so any sign of another origin wins.
 func (it *Item) SignOfScratch() string {
@@ -16,23 +25,26 @@ func (it *Item) SignOfScratch() string {
 	switch {
 	case ownerref.Strictest(claim.Policy, it.Namespace.Policy).Spares(), claim.Retention.Problem() != "", it.Namespace.Retention.Problem() != "":
 		return ""
-	case claim.Static, it.belongsToAnApp():
+	case claim.Static, it.Protection != "":
 		return ""
 	case claim.Reason == ownerref.Audit:
 		return "Audit recorded that a run made it for itself."
-	case !claim.AwaitsOwner() && claim.Reason != ownerref.WorkflowGone:
-		// Admission found a reason to spare it.
+	case !claim.AwaitsOwner() && claim.Reason != ownerref.WorkflowGone && !it.WasSpared():
+		// Admission found a reason that its name cannot overrule.
 		return ""
 	case it.applied:
 		// kubectl apply is what people and GitOps tools use. Volume steps mostly use create.
 		return ""
+	case it.WasSpared() && it.isNamedAfterItsRun():
+		return "It is named after Workflow " + display.Text(claim.Creator.Name) + ", which made it."
 	}
 	name := patternOfClaim(claim.Name)
 	if name.drawn == "" {
 		return ""
 	}
 	support := it.around.patterns.support(name)
-	if claim.Creator.Known() {
+	// Admission saw the run of a spared claim, and did not find that the name was that run's alone.
+	if claim.Creator.Known() && !it.WasSpared() {
 		support = "Workflow " + display.Text(claim.Creator.Name) + " made it"
 	}
 	if support == "" {
@@ -41,25 +53,33 @@ func (it *Item) SignOfScratch() string {
 	return fmt.Sprintf("Its name fits %s, where %s looks generated, and %s.", name.text, name.drawn, support)
 }
 
-func (it *Item) belongsToAnApp() bool {
-	for key := range it.Labels {
-		if key == "app" || key == "release" || strings.HasPrefix(key, "app.kubernetes.io/") || strings.HasPrefix(key, "helm.sh/") {
-			return true
-		}
-	}
-	return false
+func (it *Item) isNamedAfterItsRun() bool {
+	run := it.Claim.Creator.Name
+	return patternOfRun(run).drawn != "" && strings.Contains(it.Claim.Name, run)
 }
 
-// Grounds is SignOfScratch in a word or two, or else the claim's state or the reason for its release.
+// Pattern is the claim's name, with * for each part that differs from run to run.
+func (it *Item) Pattern() string {
+	name := it.Claim.Name
+	if it.isNamedAfterItsRun() {
+		run := it.Claim.Creator.Name
+		name = strings.Replace(name, run, patternOfRun(run).text, 1)
+	}
+	return cmp.Or(patternOfClaim(name).text, name)
+}
+
+// Grounds says in a few words why the claim may be unwanted. They are the same for all claims of its kind.
 func (it *Item) Grounds() string {
 	switch {
 	case it.State == lifetime.Released:
-		return display.Text(string(it.Reason))
+		return "released as " + display.Text(string(it.Reason))
 	case it.State != lifetime.LikelyLeaked:
-		return string(it.State)
+		return "nothing shows that it is scratch"
+	case it.WasSpared():
+		return "spared as " + string(it.Claim.Reason) + ", but the name looks per-run and the run is gone"
 	case it.Claim.Creator.Known():
-		return "its run is gone"
+		return "the run that made it is gone"
 	default:
-		return "fits " + patternOfClaim(it.Claim.Name).text
+		return "the name looks per-run, and no run has it"
 	}
 }

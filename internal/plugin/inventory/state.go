@@ -25,20 +25,23 @@ func (it *Item) classify() (lifetime.State, ownerref.Reason) {
 		return lifetime.WouldBeTethered, claim.Reason
 	case claim.Undecided() && it.Evidence.Step != nil && it.Run != nil:
 		return it.classifyUnseen()
-	case len(it.UnreadWorkloads) == 0 && it.Run == nil && it.Namesake == nil && !it.inUse() && it.SignOfScratch() != "":
+	case len(it.UnreadWorkloads) == 0 && it.IsAbandoned() && it.SignOfScratch() != "":
 		return lifetime.LikelyLeaked, claim.Reason
 	default:
 		return lifetime.Unowned, claim.Reason
 	}
 }
 
-// inUse reports whether a pod, a Job, a clone or another run has the claim or is about to.
-func (it *Item) inUse() bool { return len(it.Pods) > 0 || it.Busy() != "" || len(it.Newcomers()) > 0 }
+// IsAbandoned reports whether the claim has no owner and no run, and nothing has it or is about to.
+func (it *Item) IsAbandoned() bool {
+	hasRun := len(it.Claim.Owners) > 0 || it.Run != nil || it.Namesake != nil
+	inUse := len(it.Pods) > 0 || len(it.Consumers) > 0 || len(it.Newcomers()) > 0
+	return !hasRun && !inUse
+}
 
 // classifyUnseen says what enforce would have made of a claim whose run is known.
 func (it *Item) classifyUnseen() (lifetime.State, ownerref.Reason) {
-	enforced := it.Usage
-	enforced.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
+	enforced := it.AsIfEnforced().Usage
 	if ownerref.Missed(enforced, it.Evidence) {
 		if it.NamespaceObject != nil && it.Namespace.Mode() == ownerref.ModeOff {
 			return lifetime.WouldBeTethered, it.Claim.Reason

@@ -1,0 +1,45 @@
+package expire
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+func isCancellable(claim ownerref.Claim) bool { return claim.Held() && claim.ExpiredByHand() }
+
+// Cancellable lists the claims that expire has given a hold.
+func Cancellable(ctx context.Context, c client.Client, namespace string, selector labels.Selector, filter *Filter) ([]types.NamespacedName, error) {
+	defer c.Progress.Clear()
+	var found []types.NamespacedName
+	err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
+		class := ptr.Deref(pvc.Spec.StorageClassName, "")
+		if isCancellable(facts.Claim(pvc)) && selector.Matches(labels.Set(pvc.Labels)) && filter.Allows(pvc.Namespace, pvc.Name, class) {
+			found = append(found, types.NamespacedName{Namespace: pvc.Namespace, Name: pvc.Name})
+		}
+	})
+	return found, err
+}
+
+// Cancel puts a claim back as it was before expire. It deletes nothing, so it needs no server and works in any mode.
+func Cancel(ctx context.Context, c client.Client, key types.NamespacedName, dryRun bool) error {
+	return c.UpdateClaim(ctx, key, func(claim lifetime.Claim) error {
+		if !isCancellable(claim.Claim) {
+			return errors.New("it has no deadline from expire; to save a claim that goes with its run, use kubectl tether keep")
+		}
+		patch := claimpatch.CancelExpiry(claim)
+		patch.DryRun = dryRun
+		_, err := c.Patch(ctx, patch)
+		return err
+	})
+}

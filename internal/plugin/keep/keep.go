@@ -1,0 +1,159 @@
+// Package keep stops claims from being deleted, for good or for a time. It needs no server, and no right to Workflows.
+package keep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// Keeper is one use of the command.
+type Keeper struct {
+	Client client.Client
+	// For is a length of time such as "7d". If it is empty, claims are kept for good.
+	For       string
+	Signature lifetime.Signature
+	DryRun    bool
+}
+
+// Keep changes one claim, and says what it did. Unless mayShorten is set, it leaves a claim alone that would lose time.
+func (k Keeper) Keep(ctx context.Context, key types.NamespacedName, mayShorten bool) (outcome string, err error) {
+	err = k.Client.UpdateClaim(ctx, key, func(claim lifetime.Claim) (err error) {
+		if k.For == "" {
+			outcome, err = k.keepForGood(ctx, claim.Claim)
+		} else {
+			outcome, err = k.keepForAWhile(ctx, claim, mayShorten)
+		}
+		return err
+	})
+	return k.markDryRun(outcome), err
+}
+
+// AtStake says when a claim goes as things stand, if For would make that sooner or give it its first date. Otherwise it is empty.
+func (k Keeper) AtStake(ctx context.Context, key types.NamespacedName) (today string) {
+	// Keep will report any error.
+	_ = k.Client.UpdateClaim(ctx, key, func(claim lifetime.Claim) error {
+		namespace, err := k.namespaceOf(ctx, claim)
+		if err == nil {
+			today = k.atStake(claim, namespace, time.Now())
+		}
+		return err
+	})
+	return today
+}
+
+func (k Keeper) atStake(claim lifetime.Claim, namespace ownerref.Namespace, now time.Time) string {
+	length, _ := ownerref.ParseDuration(k.For)
+	cut, shortens := lifetime.CutByKeepFor(claim, namespace, length, now)
+	switch {
+	case !shortens:
+		return ""
+	case !cut.Deadline.IsZero():
+		return display.Time(cut.Deadline)
+	case cut.Length > 0:
+		return duration.HumanDuration(cut.Length) + " after its run"
+	default:
+		return "no date"
+	}
+}
+
+// Spoken is For, with minutes spelled out, since someone may have meant months.
+func (k Keeper) Spoken() string {
+	if length, _ := ownerref.ParseDuration(k.For); length > 0 && strings.HasSuffix(k.For, "m") {
+		return display.Count(int(length.Minutes()), "minute")
+	}
+	return k.For
+}
+
+func (k Keeper) markDryRun(outcome string) string {
+	if k.DryRun {
+		return outcome + " (dry run)"
+	}
+	return outcome
+}
+
+func (k Keeper) apply(ctx context.Context, patch claimpatch.Patch) (lifetime.Claim, error) {
+	patch.DryRun = k.DryRun
+	return k.Client.Patch(ctx, patch.Signed(k.Signature))
+}
+
+func (k Keeper) keepForGood(ctx context.Context, claim ownerref.Claim) (string, error) {
+	kept, err := k.apply(ctx, claimpatch.Keep(claim))
+	if err == nil && len(kept.Owners) > 0 {
+		err = fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
+			k.markDryRun("annotated"), display.Text(kept.Owners[0].Kind), display.Text(kept.Owners[0].Name))
+	}
+	return "kept", err
+}
+
+// namespaceOf is empty for a held claim whose namespace cannot be read. Only a new hold cannot do without it.
+func (k Keeper) namespaceOf(ctx context.Context, claim lifetime.Claim) (ownerref.Namespace, error) {
+	found, err := k.Client.Namespaces(ctx, claim.Namespace)
+	switch {
+	case err == nil:
+		return facts.Namespace(found[0]), nil
+	case claim.Held():
+		return ownerref.Namespace{}, nil
+	default:
+		return ownerref.Namespace{}, err
+	}
+}
+
+func (k Keeper) keepForAWhile(ctx context.Context, claim lifetime.Claim, mayShorten bool) (string, error) {
+	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
+		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
+	}
+	namespace, err := k.namespaceOf(ctx, claim)
+	if err != nil {
+		return "", err
+	}
+	now := time.Now()
+	before := k.atStake(claim, namespace, now)
+	if before != "" && !mayShorten {
+		return "left as it was (" + before + ")", nil
+	}
+	held, err := k.apply(ctx, claimpatch.KeepFor(claim, namespace.Identity, k.For, now))
+	if err != nil {
+		return "", err
+	}
+	// The record stands in for the runs.
+	after := held.Alone()
+	after.Namespace = namespace
+	return k.describe(lifetime.Forecast(after, now), before), nil
+}
+
+// describe says what --for has done. If the claim has lost time, before says when it would have gone.
+func (k Keeper) describe(after lifetime.Life, before string) string {
+	asked, _ := ownerref.ParseDuration(k.For)
+	if after.State == lifetime.Tethered && after.Blocker != lifetime.Mistyped {
+		outcome := "kept for " + k.Spoken() + " after its run is deleted"
+		if after.Length > asked {
+			outcome += ", or " + duration.HumanDuration(after.Length) + " unless the run succeeds"
+		}
+		if before != "" {
+			outcome += ", which is SHORTER than before (" + strings.TrimSuffix(before, " after its run") + ")"
+		}
+		return outcome
+	}
+	if after.Deadline.IsZero() {
+		return fmt.Sprintf("kept, with no deadline for now (%s); see kubectl tether explain", after.Blocker)
+	}
+	outcome := "kept until " + display.Time(after.Deadline)
+	if before != "" {
+		outcome += ", which is SOONER than before (" + before + ")"
+	}
+	return outcome
+}

@@ -1,0 +1,74 @@
+package status
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+// This file words the column DELETED.
+
+func deleted(it *inventory.Item, life lifetime.Life, now time.Time) string {
+	switch {
+	case it.State == lifetime.Terminating:
+		return "now"
+	case it.TemplatedBy != nil:
+		return "at run's end"
+	case it.State == lifetime.Owned, life.Blocker == lifetime.OtherOwner:
+		return "with owner"
+	case !it.State.Doomed():
+		return "never"
+	default:
+		return whenDoomed(life, it.Claim.Held(), now)
+	}
+}
+
+func whenDoomed(life lifetime.Life, held bool, now time.Time) string {
+	switch {
+	case life.Deadline.After(now):
+		return "in " + duration.HumanDuration(life.Deadline.Sub(now))
+	case !life.Deadline.IsZero():
+		return "due"
+	}
+	switch life.Blocker {
+	case lifetime.RunExists:
+		if held {
+			return afterItsRun(life.Length)
+		}
+		return "with run"
+	case lifetime.Mistyped, lifetime.NoLength, lifetime.UnreadableDate:
+		return "never"
+	default:
+		return "waiting"
+	}
+}
+
+func afterItsRun(length time.Duration) string {
+	if length == 0 {
+		return "with run"
+	}
+	return "run + " + duration.HumanDuration(length)
+}
+
+// wouldBeDeleted is for a claim that audit recorded. It is empty if enforce would not have deleted it either.
+func wouldBeDeleted(it *inventory.Item, now time.Time) (when string, date time.Time) {
+	if it.Claim.Reason != ownerref.Audit {
+		return "", date
+	}
+	if life, held, tethered := adopt.Preview(it, now); tethered {
+		return whenDoomed(life, held, now), life.Deadline
+	}
+	if !it.IsAbandoned() {
+		return "", date
+	}
+	// Nothing shows when its run was deleted, so a countdown has no date.
+	if length, _ := (ownerref.Terms{Namespace: it.Namespace.Retention}).Length(it.Claim); length > 0 {
+		return afterItsRun(length), date
+	}
+	return "by now", date
+}
