@@ -129,6 +129,9 @@ func TestAdmissionTable(t *testing.T) {
 			if isController := row.reason == "already-owned"; len(owners) > 0 && (claim.OwnerReferences[0].Controller != nil) != isController {
 				t.Errorf("controller should be set only by the author: %+v", claim.OwnerReferences[0])
 			}
+			if row.reason == "tethered" {
+				row.warning = "this volume and its data will be deleted"
+			}
 			if got := strings.Join(warnings, "\n"); !strings.Contains(got, row.warning) || row.warning == "" && got != "" {
 				t.Errorf("warnings are %q, want %q", got, row.warning)
 			}

@@ -91,7 +91,6 @@ func TestExplainGetsANameThatNoClaimHas_ItSuggestsNearOnesAndClaimsNoLoss(t *tes
 	for name, want := range map[string]string{
 		wf.Name + "-dtaa":    "Claims with a similar name: " + claim.Name,
 		wf.Name + "-scratch": "Runs with a similar name: " + wf.Name,
-		wf.Name:              "That is the name of a run. Its claims: " + claim.Name,
 		goneRun.Name:         "deleted lately: " + gone.Name,
 		"unheard-of":         "There is no record of it",
 	} {

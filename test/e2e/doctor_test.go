@@ -47,3 +47,11 @@ func TestDoctor_FindsEachFaultAndItsFixWorks(t *testing.T) {
 	wantContains(t, mustFail(tn, "", "doctor"), "paused", "holds no valid certificate", "got no answer", "found 3 failures")
 	wantContains(t, mustFail(tn, "", "doctor", "--as=nobody", "-o", "json"), `"level": "failure"`, "you need permission to get mutatingwebhookconfigurations")
 }
+
+func TestNewPodsNeverBecomeReady_DoctorSaysTheRolloutIsStuck(t *testing.T) {
+	tn := ownCluster(t)
+	const badFlag = `[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--no-such-flag"},{"op":"add","path":"/spec/progressDeadlineSeconds","value":5}]`
+	harness.Kubectl(t, tn.Cluster, "patch", "-n", "pvc-tether-system", "deployment/pvc-tether", "--type=json", "-p", badFlag)
+	awaitDoctor(tn, "the rollout is stuck")
+	mustFail(tn, "", "doctor")
+}

@@ -50,7 +50,7 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	for _, answer := range []string{"", "no\n"} {
 		out, err := sweep(answer, "--older-than=0")
 		wantError(t, err, "exit status 1")
-		wantContains(t, out, unwanted.Name+" 1Gi", "-*-", "5 claims, 5Gi in all", "a later run hangs", "nothing was changed")
+		wantContains(t, out, "old-*-scratch 5 5Gi", "Such as "+unwanted.Name, "5 claims, 5Gi in all", "a later run hangs", "nothing was changed")
 	}
 	_, err := sweep("", "--older-than=0", "--dry-run", "--yes")
 	harness.Must(t, err)
@@ -59,7 +59,7 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 	_, err = sweep("Yes\r\n", "--older-than=0")
 	harness.Must(t, err)
 	deadline := wantDeadline(tn, unwanted.Name, 2*week-time.Second).Annotations[fixture.Expires]
-	wantContains(t, awaitEvent(tn, unwanted.Name, "Expiring"), "Warning ", deadline, "kubectl tether keep -n "+tn.Name+" "+unwanted.Name)
+	wantContains(t, awaitEvent(tn, unwanted.Name, "Expiring"), "Warning ", deadline, `User "editor" ran "kubectl tether expire"`)
 	wantContains(t, explained(tn, unwanted.Name), "kubectl tether expire", "unless a run or a service wants it")
 
 	tn.Kubectl("tether", "keep", kept.Name, "--as=editor")

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -67,4 +69,52 @@ func TestExplainTerminatingClaim_NamesTheFinishedPodsThatHoldIt(t *testing.T) {
 	tn.Patch(claim, `{"metadata":{"finalizers":["example.com/hold"]}}`)
 	harness.Must(t, cluster.Client.Delete(t.Context(), claim))
 	wantContains(t, explained(tn, claim.Name), pod.Name+" (finished)", "kubectl delete pod -n "+tn.Name+" "+pod.Name)
+}
+
+// argo-workflows 6469.
+func TestRunWithAClaimTemplateHasFailed_ExplainGivesTheTTLAndTheRescue(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	step := useTemplate("unused", "fail")
+	step.Volumes, step.Container.VolumeMounts = nil, []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
+	wf := fixture.Runnable("broken-", step)
+	wf.Spec.TTLStrategy = &wfv1.TTLStrategy{SecondsAfterCompletion: new(int32(3600))}
+	wf.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{*fixture.Claim("work")}
+	tn.AwaitPhase(harness.Create(tn, wf), wfv1.WorkflowFailed)
+
+	name := wf.Name + "-work"
+	wantContains(t, explained(tn, name), "has finished and will be deleted by")
+	follow(tn, name, "To keep it, remove its owners")
+	tn.Collect(wf)
+	tn.Await(name, onlyClaim(tn).Annotations[fixture.Reason])
+}
+
+func TestStepMakesAClaimInAnotherNamespace_ExplainNamesIt(t *testing.T) {
+	from := parallelTenant(t, "enforce")
+	target := harness.NewTenant(t, cluster, "enforce")
+	target.Kubectl("create", "rolebinding", "visitor", "--clusterrole=edit", "--serviceaccount="+from.Name+":"+fixture.Account)
+	access := authorizationv1.ResourceAttributes{Namespace: target.Name, Verb: "create", Resource: "persistentvolumeclaims"}
+	harness.Must(t, cluster.AwaitAccess(t.Context(), fixture.User(from.Name, fixture.Account), access, true))
+	wf := runToEnd(from, sequence("restore-", fixture.VolumeTemplate("{{workflow.name}}-copy\n  namespace: "+target.Name)))
+
+	out := explained(target, wf.Name+"-copy")
+	wantContains(t, out, "A step from another namespace made it: Workflow "+wf.Name+" in namespace "+from.Name)
+	if strings.Contains(out, "kubectl delete") {
+		t.Errorf("it advises a deletion: %s", out)
+	}
+}
+
+func TestMistypedStepHasGone_ExplainStillNamesTheKey(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf := harness.Create(tn, fixture.Workflow("run-"))
+	step := fixture.VolumePod(wf, "data-")
+	step.Annotations["pvc-tether/polcy"] = "keep"
+	atAdmission := tn.CreateAs(harness.Create(tn, step), fixture.Claim("data-"))
+	laterRun, later := tn.Run()
+	tn.Annotate(laterRun, "pvc-tether/polcy", "keep")
+	tn.Await(later.Name, "invalid-policy")
+	tn.Collect(wf)
+	tn.Collect(laterRun)
+	for _, name := range []string{atAdmission.Name, later.Name} {
+		wantContains(t, explained(tn, name), `"pvc-tether/polcy"`)
+	}
 }

@@ -67,7 +67,7 @@ func TestHeldClaimsRunIsDeleted_ItCountsDownAndGoes(t *testing.T) {
 			tn.SyncCollector()
 			tn.Delete(wf, client.PropagationPolicy(how))
 			deadline := wantDeadline(tn, claim.Name, week).Annotations[fixture.Expires]
-			wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "Warning ", deadline, "kubectl tether keep -n "+tn.Name+" "+claim.Name)
+			wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "Warning ", deadline, "kubectl annotate pvc -n "+tn.Name+" "+claim.Name)
 			wantContains(t, tn.Kubectl("tether", "status"), "DELETED", "expiring   in ")
 
 			tn.Hasten(claim)
