@@ -103,8 +103,8 @@ test-alerts: $(PROMTOOL) ## Check the alerts with promtool, from the PATH or fro
 	'$(PROMTOOL)' check rules deploy/chart/alerts.yaml
 	'$(PROMTOOL)' test rules test/alerts/alerts.test.yaml
 
-test-dashboard: tools build $(PROMETHEUS) ## Run the dashboard's queries on a Prometheus, from the PATH or from Debian
-	PROMETHEUS='$(PROMETHEUS)' $(GO_TEST) ./test/dashboard
+test-dashboard: tools build $(PROMETHEUS) $(ALERTMANAGER) ## Run the dashboard's queries and a team's alert on Prometheus and Alertmanager
+	PROMETHEUS='$(PROMETHEUS)' ALERTMANAGER='$(ALERTMANAGER)' $(GO_TEST) ./test/dashboard
 
 test-cert-manager: tools build $(CERT_MANAGER)/cert-manager ## Run the cert-manager variant against cert-manager's own controllers
 	CERT_MANAGER='$(CERT_MANAGER)' $(GO_TEST) ./test/certmanager

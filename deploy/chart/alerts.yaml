@@ -72,3 +72,14 @@ groups:
           severity: warning
         annotations:
           summary: Live runs made claims that got no owner. Run kubectl tether adopt --all -A before their Workflows expire.
+
+      # This one is for a namespace's own team. It needs --namespace-metrics.
+      - alert: PvcTetherClaimsDueSoon
+        expr: max by (namespace, within) (pvc_tether_namespace_due_claims) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ $value }} of the volumes in {{ $labels.namespace }} will be deleted within {{ $labels.within }}.
+            To list them, run kubectl tether status -n {{ $labels.namespace }} --state expiring.
+            To keep one, run kubectl annotate pvc -n {{ $labels.namespace }} NAME pvc-tether/policy=keep --overwrite

@@ -22,6 +22,9 @@ resources:
     cpu: "1"
     memory: 256Mi
 
+# Adds metrics by namespace, for warnings and savings by team. Anyone who can read the metrics then sees those names.
+namespaceMetrics: false
+
 # More flags for the server, such as --log-level=warn.
 extraArgs: []
 

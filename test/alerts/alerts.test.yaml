@@ -142,3 +142,24 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Live runs made claims that got no owner. Run kubectl tether adopt --all -A before their Workflows expire.
+
+  # Both replicas see team-a's countdowns, until its claims are kept.
+  - interval: 1m
+    input_series:
+      - series: 'pvc_tether_namespace_due_claims{namespace="team-a",within="7d",instance="one"}'
+        values: 3+0x10 0+0x10
+      - series: 'pvc_tether_namespace_due_claims{namespace="team-a",within="7d",instance="two"}'
+        values: 3+0x10 0+0x10
+      - series: 'pvc_tether_namespace_due_claims{namespace="team-b",within="7d",instance="one"}'
+        values: 0+0x20
+    alert_rule_test:
+      - {alertname: PvcTetherClaimsDueSoon, eval_time: 15m}
+      - alertname: PvcTetherClaimsDueSoon
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: team-a, within: 7d}
+            exp_annotations:
+              summary: >-
+                3 of the volumes in team-a will be deleted within 7d.
+                To list them, run kubectl tether status -n team-a --state expiring.
+                To keep one, run kubectl annotate pvc -n team-a NAME pvc-tether/policy=keep --overwrite

@@ -78,7 +78,7 @@ func TestValueIsMistyped_HelmNamesIt(t *testing.T) {
 }
 
 func TestMonitoringIsOn_RuleHoldsTheAlertsThatPromtoolChecked(t *testing.T) {
-	rendered, err := render(t, "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true,serviceMonitor.labels.release=prometheus")
+	rendered, err := render(t, "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true,namespaceMetrics=true,serviceMonitor.labels.release=prometheus")
 	if err != nil {
 		t.Fatal(rendered)
 	}
@@ -90,6 +90,9 @@ func TestMonitoringIsOn_RuleHoldsTheAlertsThatPromtoolChecked(t *testing.T) {
 	}
 	if labels := got["ServiceMonitor/pvc-tether"].GetLabels(); labels["release"] != "prometheus" {
 		t.Errorf("the ServiceMonitor's labels are %v", labels)
+	}
+	if !strings.Contains(rendered, "- --namespace-metrics") || !strings.Contains(rendered, "honorLabels: true") {
+		t.Error("the teams' namespaces would not reach Prometheus")
 	}
 }
 
@@ -132,7 +135,7 @@ func TestPlatformValues_ReachTheirObjects(t *testing.T) {
 func TestNewerValuesAreAbsent_TheDefaultsHold(t *testing.T) {
 	want, _ := render(t)
 	got, err := render(t, "--set=image.digest=null,commonLabels=null,podLabels=null,serviceAccount=null,webhook=null",
-		"--set=podSecurityContext=null,securityContext=null,podDisruptionBudget=null,grafanaDashboard=null")
+		"--set=podSecurityContext=null,securityContext=null,podDisruptionBudget=null,grafanaDashboard=null,namespaceMetrics=null")
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}

@@ -1,33 +1,23 @@
-// Package dashboard runs the queries of the chart's Grafana dashboard on a real Prometheus, which $PROMETHEUS names.
+// Package dashboard runs the chart's dashboard and alerts on a real Prometheus and Alertmanager, which $PROMETHEUS and $ALERTMANAGER name.
 package dashboard
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
-	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/prometheus/client_golang/api"
-	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
-	"github.com/prometheus/common/model"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
-	"github.com/pvc-tether/pvc-tether/test/sandbox/proc"
 )
 
 const gib = 1 << 30
 
 // variables are Grafana's, scaled to a scrape every second.
-var variables = strings.NewReplacer("$__range", "10m", "$__interval", "2s", "$__rate_interval", "5m")
+var variables = strings.NewReplacer("$__range", "10m", "$__interval_ms", "2000", "$__interval", "2s", "$__rate_interval", "5m")
 
 // queries reads each panel's, by its title.
 func queries(t *testing.T) map[string]string {
@@ -53,71 +43,25 @@ func queries(t *testing.T) map[string]string {
 	return found
 }
 
-type prometheus struct {
-	promv1.API
-	t *testing.T
-	c *sandbox.Cluster
-}
-
-func start(t *testing.T, c *sandbox.Cluster) prometheus {
+// fromTheManual is the first code block of a language in docs/operations.md.
+func fromTheManual(t *testing.T, language string) string {
 	t.Helper()
-	if os.Getenv("PROMETHEUS") == "" {
-		t.Fatal(`$PROMETHEUS is not set; "make test-dashboard" gets it`)
+	page, err := os.ReadFile("../../docs/operations.md")
+	harness.Must(t, err)
+	_, rest, found := strings.Cut(string(page), "```"+language+"\n")
+	if !found {
+		t.Fatalf("the page has no %s", language)
 	}
-	address, err := proc.FreeAddress()
-	harness.Must(t, err)
-	config := filepath.Join(c.Dir, "prometheus.yaml")
-	harness.Must(t, os.WriteFile(config, []byte(`scrape_configs: [{job_name: pvc-tether, scrape_interval: 1s, file_sd_configs: [{files: [targets.yaml], refresh_interval: 1s}]}]`), 0o600))
-	_, err = c.Spawn(nil, os.Getenv("PROMETHEUS"), "--config.file="+config, "--storage.tsdb.path="+filepath.Join(c.Dir, "tsdb"), "--web.listen-address="+address)
-	harness.Must(t, err)
-	client, err := api.NewClient(api.Config{Address: "http://" + address})
-	harness.Must(t, err)
-	return prometheus{promv1.NewAPI(client), t, c}
-}
-
-// follow scrapes the replicas that run now, and waits until each has been seen for a whole step.
-func (p prometheus) follow() {
-	p.t.Helper()
-	var targets []string
-	for _, replica := range p.c.Node.Replicas() {
-		targets = append(targets, replica.Address(intstr.FromString("metrics")))
-	}
-	harness.Must(p.t, os.WriteFile(filepath.Join(p.c.Dir, "targets.yaml"), fmt.Appendf(nil, `[{targets: ["%s"]}]`, strings.Join(targets, `","`)), 0o600))
-	p.await(fmt.Sprintf(`sum(pvc_tether_leader{instance=~%q} offset 4s)`, strings.Join(targets, "|")), between{2, 2})
-}
-
-type between struct{ least, most float64 }
-
-func exactly(value float64) between { return between{value, value} }
-
-// await waits until a query has series, whose values add up to what is wanted.
-func (p prometheus) await(query string, want between) {
-	p.t.Helper()
-	harness.Eventually(p.t, func() error {
-		result, _, err := p.Query(p.t.Context(), query, time.Time{})
-		if err != nil {
-			return err
-		}
-		samples, _ := result.(model.Vector)
-		sum := 0.0
-		for _, sample := range samples {
-			// A quantile of no requests is NaN, which Grafana draws as a gap.
-			if !math.IsNaN(float64(sample.Value)) {
-				sum += float64(sample.Value)
-			}
-		}
-		if len(samples) == 0 || sum < want.least || sum > want.most {
-			return fmt.Errorf("%s gives %q, want %v", query, result, want)
-		}
-		return nil
-	})
+	block, _, _ := strings.Cut(rest, "```")
+	return block
 }
 
 func TestClaimsComeAndGoAcrossARollout_EveryPanelShowsThemOnce(t *testing.T) {
 	panels := queries(t)
 	c := harness.Start(t, sandbox.Options{})
 	harness.Must(t, c.Install(t.Context()))
-	tn, p := harness.NewTenant(t, c, "enforce"), start(t, c)
+	harness.Must(t, c.AddFlags(t.Context(), "--namespace-metrics"))
+	tn, p := harness.NewTenant(t, c, "enforce"), start(t, c, "")
 	p.follow()
 	first := harness.Create(tn, fixture.Workflow("first-"))
 	tn.Provision(first, "scratch", "standard")
@@ -126,6 +70,11 @@ func TestClaimsComeAndGoAcrossARollout_EveryPanelShowsThemOnce(t *testing.T) {
 	p.await(panels["Claims collected"], exactly(2))
 
 	harness.Must(t, c.AddFlags(t.Context(), "--log-level=info"))
+	// The new replicas count this one before Prometheus has seen them.
+	early := harness.Create(tn, fixture.Workflow("early-"))
+	tn.Provision(early, "scratch", "standard")
+	tn.Delete(early)
+	harness.AwaitEach(t, c, gib, "pvc_tether_collected_bytes_total")
 	p.follow()
 	second := harness.Create(tn, fixture.Workflow("second-"))
 	tn.Provision(second, "scratch", "standard")
@@ -138,7 +87,8 @@ func TestClaimsComeAndGoAcrossARollout_EveryPanelShowsThemOnce(t *testing.T) {
 	tn.Delete(second)
 
 	want := map[string]between{
-		"Storage reclaimed": exactly(2 * gib), "Claims collected": exactly(3), "Storage reclaimed, by cause": exactly(2 * gib),
+		"Storage reclaimed": exactly(3 * gib), "Claims collected": exactly(4), "Storage reclaimed, by cause": exactly(3 * gib),
+		"Storage reclaimed, by namespace": exactly(3 * gib), "Due within a week, by namespace": exactly(2 * gib),
 		"Due within a day": exactly(gib), "Due within a week": exactly(2 * gib), "Storage by state": exactly(4 * gib),
 		// increase() extrapolates a little.
 		"New claims, by reason": {7, 9}, "Releases, by reason": exactly(1),
@@ -151,4 +101,5 @@ func TestClaimsComeAndGoAcrossARollout_EveryPanelShowsThemOnce(t *testing.T) {
 	for title, query := range panels {
 		p.await(query, want[title])
 	}
+	p.await(strings.NewReplacer("30d", "10m", "1m", "2s").Replace(fromTheManual(t, "promql")), exactly(3*gib))
 }

@@ -31,6 +31,7 @@ CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
 KREW := $(CACHE)/krew-$(KREW_VERSION)/krew
 PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
 PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
+ALERTMANAGER := $(or $(shell command -v alertmanager),$(CACHE)/prometheus-alertmanager/usr/bin/prometheus-alertmanager)
 RELEASED := $(CACHE)/release-$(LAST_RELEASE)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
@@ -121,11 +122,19 @@ $(RELEASED)/bin/pvc-tether:
 $(KREW):
 	GOBIN='$(@D)' go install sigs.k8s.io/krew/cmd/krew@v$(KREW_VERSION)
 
-# Unpacked, since installing the package would start a Prometheus server. conda-forge's lacks promtool.
-$(CACHE)/prometheus/usr/bin/promtool $(CACHE)/prometheus/usr/bin/prometheus:
+# debian,PACKAGE. It is unpacked, since installing it would start its server.
+define debian
 	@command -v apt-get >/dev/null || { echo 'This target needs $(@F) on the PATH.' >&2; exit 1; }
-	@echo "==> Unpacking Debian's prometheus package (once; seconds)"
-	@mkdir -p '$(CACHE)/prometheus' && cd '$(CACHE)/prometheus' && apt-get -qq download prometheus && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
+	@echo "==> Unpacking Debian's $(1) package (once; seconds)"
+	@mkdir -p '$(CACHE)/$(1)' && cd '$(CACHE)/$(1)' && apt-get -qq download $(1) && dpkg-deb -x $(1)_*.deb . && rm $(1)_*.deb
+endef
+
+# conda-forge's Prometheus lacks promtool.
+$(CACHE)/prometheus/usr/bin/promtool $(CACHE)/prometheus/usr/bin/prometheus:
+	$(call debian,prometheus)
+
+$(CACHE)/prometheus-alertmanager/usr/bin/prometheus-alertmanager:
+	$(call debian,prometheus-alertmanager)
 
 $(KFP_PYTHON):
 	$(call conda,$(dir $(@D)),kfp=$(KFP_VERSION) python=3.10)

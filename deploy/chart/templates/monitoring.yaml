@@ -13,6 +13,8 @@ spec:
       app.kubernetes.io/name: pvc-tether
   endpoints:
     - port: http-metrics
+      # Or Prometheus would put pvc-tether's own namespace in place of each team's.
+      honorLabels: true
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

@@ -55,6 +55,9 @@ spec:
             {{- if eq .Values.certificates.mode "cert-manager" }}
             - --cert-dir=/certs
             {{- end }}
+            {{- if .Values.namespaceMetrics }}
+            - --namespace-metrics
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
