@@ -32,17 +32,17 @@ func KeepFor(claim Claim, value string, now time.Time) Step {
 	return step
 }
 
-// Cut is the time that a claim would lose: a Deadline, or a Length after its run. It is zero for a claim that has no date.
-type Cut struct {
+// CurrentLimit is when a claim goes as things stand: a Deadline, or a Length after its run. It is zero for a claim that has no date.
+type CurrentLimit struct {
 	Deadline time.Time
 	Length   time.Duration
 }
 
-// CutByKeepFor reports whether KeepFor with this length would have a claim go sooner, or give it a date that it lacks.
-func CutByKeepFor(claim Claim, namespace ownerref.Namespace, length time.Duration, now time.Time) (_ Cut, shortens bool) {
+// KeepForShortens reports whether KeepFor with this length would have a claim go sooner, or give it a date that it lacks.
+func KeepForShortens(claim Claim, namespace ownerref.Namespace, length time.Duration, now time.Time) (_ CurrentLimit, shortens bool) {
 	// A claim without a hold can only gain time.
 	if !claim.Held() {
-		return Cut{}, false
+		return CurrentLimit{}, false
 	}
 	f := claim.Alone()
 	f.Namespace = namespace
@@ -50,15 +50,15 @@ func CutByKeepFor(claim Claim, namespace ownerref.Namespace, length time.Duratio
 	_, hasLength := termsOf(claim.Claim).Length(claim.Claim)
 	switch {
 	case life.Blocker == Mistyped, !hasLength, f.isCounting() && claim.Expires.IsZero():
-		return Cut{}, true
+		return CurrentLimit{}, true
 	case f.hasRuns():
-		return Cut{Length: life.LengthOnSuccess}, length < life.LengthOnSuccess
+		return CurrentLimit{Length: life.LengthOnSuccess}, length < life.LengthOnSuccess
 	case life.Deadline.IsZero() && !claim.Expires.After(now):
 		// It is waiting for something, and will get a new deadline then.
-		return Cut{Deadline: now.Add(life.Length)}, length < life.Length
+		return CurrentLimit{Deadline: now.Add(life.Length)}, length < life.Length
 	default:
 		deadline := later(life.Deadline, claim.Expires)
-		return Cut{Deadline: deadline}, now.Add(length).Before(deadline.Add(-time.Second))
+		return CurrentLimit{Deadline: deadline}, now.Add(length).Before(deadline.Add(-time.Second))
 	}
 }
 

@@ -16,6 +16,8 @@ type Claim struct {
 	ownerref.Claim
 	Record    *Record
 	Signature *Signature
+	// RunID and RunName are KFP's for the run that made it. They are empty for plain Argo.
+	RunID, RunName string
 }
 
 // Run is a Workflow, and what was seen of its deletion.

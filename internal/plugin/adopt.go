@@ -61,6 +61,7 @@ func sweepForAdoption(items []*inventory.Item) (taken []*inventory.Item, remarks
 
 func (p *proposal) planAdoptions(ctx context.Context, c client.Client, items []*inventory.Item, workflow string) plan {
 	var steps []step
+	var protected []string
 	rows := display.Table{{"NAMESPACE", "NAME", "SIZE", "RUN", "DELETED", "EVIDENCE"}}
 	for _, it := range items {
 		adoption := adopt.Make(it, workflow)
@@ -68,13 +69,16 @@ func (p *proposal) planAdoptions(ctx context.Context, c client.Client, items []*
 			steps = append(steps, step{claim: &it.Claim, refusal: adoption.Why})
 			continue
 		}
+		if it.Protection != "" {
+			protected = append(protected, p.nameOf(it.Claim.Namespace, it.Claim.Name))
+		}
 		var names []string
 		for _, owner := range adoption.Owners {
 			names = append(names, owner.Name)
 		}
 		runs := strings.Join(names, ",")
 		rows = append(rows, []string{it.Claim.Namespace, it.Claim.Name, display.Size(float64(it.Claim.Bytes)), runs, whenAdopted(adoption), adoption.Why})
-		steps = append(steps, step{claim: &it.Claim, terms: fmt.Sprint(adoption.Owners, adoption.Terms), run: func() (string, error) {
+		steps = append(steps, step{claim: &it.Claim, terms: fmt.Sprint(adoption.Owners, adoption.Terms, it.Protection), run: func() (string, error) {
 			return "tethered to " + runs, adoptOne(ctx, c, adoption)
 		}})
 	}
@@ -82,11 +86,11 @@ func (p *proposal) planAdoptions(ctx context.Context, c client.Client, items []*
 		rows.Drop("NAMESPACE")
 	}
 	rows.Fit(display.TableWidth(p.Out), "EVIDENCE", "RUN")
-	return plan{
-		steps:       steps,
-		print:       func() error { return rows.Print(p.Out) },
-		consequence: "Each will be deleted, with its data, as shown, or sooner if its run is deleted sooner.",
+	consequence := "Each will be deleted, with its data, as shown, or sooner if its run is deleted sooner."
+	if len(protected) > 0 {
+		consequence += "\n\nCAUTION: these are protected or managed, and will be deleted all the same: " + display.Some(protected) + ". kubectl tether explain says by what."
 	}
+	return plan{steps: steps, consequence: consequence, print: func() error { return rows.Print(p.Out) }}
 }
 
 func whenAdopted(p adopt.Plan) string {
@@ -114,7 +118,7 @@ func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
 			return errChanged
 		}
 	}
-	return patchAsPlanned(ctx, c, p.Item.Claim, func(claim ownerref.Claim) claimpatch.Patch {
+	return patchAsPlanned(ctx, c, p.Item, func(claim ownerref.Claim) claimpatch.Patch {
 		current := p.Item.Facts
 		current.Usage = p.Item.With(p.Item.FindRun(p.Owners[0].UID))
 		current.Claim = claim

@@ -19,7 +19,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-const expiryConsequence = `Each will be deleted, with its data, at the time shown, unless it is wanted or kept by then. To undo this: kubectl tether expire --cancel
+const expiryConsequence = `Each will be deleted, with its data, at the time shown, unless it is wanted or kept by then. To undo this, run kubectl tether expire --cancel with the same claims, or with --all.
 
 KFP's caches cannot be checked. If one names a deleted claim, a later run hangs. Under KFP v1, clear the cache before you pause pvc-tether or leave enforce.`
 
@@ -68,7 +68,7 @@ before it changes anything. The namespace must be in enforce mode, or audit for 
 	cmd.Flags().Var((*words)(&e.filter.Classes), "storage-class", "only claims of these storage classes")
 	// A kept claim is refused, and so is one whose mistyped setting may have meant keep.
 	released := slices.DeleteFunc(ownerref.Reasons(ownerref.AtRelease), func(r ownerref.Reason) bool { return r.Describe().Stage != ownerref.AtRelease })
-	e.reasons = addChoicesFlag(cmd, "reason", "instead of --all, the claims that were released, or spared and seem leaked, as", slices.Concat(released, inventory.SparedReasons))
+	e.reasons = addChoicesFlag(cmd, "reason", "instead of --all, unowned claims with these reasons:", slices.Concat(released, inventory.SparedReasons))
 	e.output = addOutputFlag(cmd, "table", "wide", "csv", "json")
 	addPriceFlag(cmd, e.prices)
 	addNoteFlag(cmd, &e.note)
@@ -99,17 +99,19 @@ func (e *expirer) validate(args []string, given func(flag string) bool) error {
 
 // sweep picks the claims that are taken without being named, and says what it leaves out.
 func (e *expirer) sweep(items []*inventory.Item) (taken []*inventory.Item, remarks []string) {
-	var spared, protected []string
+	var young, spared, protected []string
 	for _, it := range items {
 		name := e.nameOf(it.Claim.Namespace, it.Claim.Name)
 		looksSparedAndLeaked := it.State == lifetime.LikelyLeaked && it.WasSpared()
+		isOldEnough := e.olderThan.hasPassedSince(it.Claim.Created)
 		switch {
-		case !e.olderThan.hasPassedSince(it.Claim.Created):
 		case !expire.IsCandidate(it, e.reasons.values):
-			if looksSparedAndLeaked && !e.reasons.given() {
+			if looksSparedAndLeaked && isOldEnough && !e.reasons.given() {
 				spared = append(spared, name)
 			}
 		case !e.filter.Allows(it.Claim.Namespace, it.Claim.Name, it.StorageClass):
+		case !isOldEnough:
+			young = append(young, name)
 		case it.Protection != "":
 			protected = append(protected, name)
 		default:
@@ -126,8 +128,11 @@ func (e *expirer) sweep(items []*inventory.Item) (taken []*inventory.Item, remar
 	if len(protected) > 0 {
 		remarks = append(remarks, "Left out, as they are protected or managed: "+display.Some(protected)+". kubectl tether explain says by what.")
 	}
-	if len(taken) == 0 {
-		remarks = append(remarks, fmt.Sprintf("No claim matches and is older than %s (--older-than). Give other claims by name.", e.olderThan.text))
+	if len(young) > 0 {
+		remarks = append(remarks, fmt.Sprintf("Left out, as they are younger than %s (--older-than): %s.", e.olderThan.text, display.Some(young)))
+	}
+	if len(taken) == 0 && len(remarks) == 0 {
+		remarks = append(remarks, "No claim matches. kubectl tether status shows each claim's state and reason, and any unowned claim can be given by name.")
 	}
 	return taken, remarks
 }
@@ -151,7 +156,7 @@ func (e *expirer) planAll(ctx context.Context, c client.Client, items []*invento
 			return claimpatch.Expire(claim, it.Namespace.Identity, planned.Step).Signed(signature)
 		}
 		steps = append(steps, step{claim: &it.Claim, refusal: planned.Refusal, terms: it.Protection, run: func() (string, error) {
-			return "expires at " + display.Time(planned.Expires), patchAsPlanned(ctx, c, it.Claim, patch)
+			return "expires at " + display.Time(planned.Expires), patchAsPlanned(ctx, c, it, patch)
 		}})
 	}
 

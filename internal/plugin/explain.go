@@ -76,12 +76,16 @@ func (a *app) explain(ctx context.Context, arg string, output *format) error {
 	}
 
 	run := workflowName(strings.TrimSpace(arg))
-	claims, err := claimsOfRun(ctx, c, namespace, run)
+	claims, deleted, err := claimsOfRun(ctx, c, namespace, run)
 	switch {
 	case err != nil:
 		return err
 	case len(claims) > 0:
 		return a.printRun(output, namespace, run, claims)
+	case len(deleted) > 0:
+		note := "That is the name of a run. These claims of it were deleted lately: " + display.Some(deleted) + ". Explain each by its name to see why."
+		absence := absenceReport{namespace, run, explain.Absence{Notes: []string{note}}}
+		return errors.Join(fmt.Errorf("run %q has no claim left in namespace %s", run, namespace), a.printAbsence(output, absence))
 	case nameErr != nil:
 		return nameErr
 	}
@@ -94,16 +98,24 @@ func newExplainReport(it *inventory.Item) explainReport {
 	return explainReport{status.NewRow(it, nil, now), explain.Claim(it, now)}
 }
 
-func claimsOfRun(ctx context.Context, c client.Client, namespace, text string) ([]*inventory.Item, error) {
+// claimsOfRun finds the claims that a run has. If it has none, it names those that were deleted lately.
+func claimsOfRun(ctx context.Context, c client.Client, namespace, text string) (claims []*inventory.Item, deleted []string, err error) {
 	if text == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
 	inv, err := inventory.Load(ctx, c, namespace)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	run := inventory.FindRun(ctx, c, namespace, text)
-	return slices.DeleteFunc(inv.Items, func(it *inventory.Item) bool { return !run.Has(it) }), nil
+	run, err := inventory.FindRun(ctx, c, namespace, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	claims = slices.DeleteFunc(inv.Items, func(it *inventory.Item) bool { return !run.Has(it) })
+	if len(claims) == 0 {
+		deleted, err = explain.DeletedOfRun(ctx, c, namespace, run)
+	}
+	return claims, deleted, err
 }
 
 func (a *app) printRun(output *format, namespace, run string, claims []*inventory.Item) error {

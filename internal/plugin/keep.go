@@ -78,7 +78,7 @@ func (k *keeper) run(ctx context.Context) error {
 		command += " --for " + k.period.text
 	}
 	keeper := keep.Keeper{Client: c, For: k.period.text, Signature: c.Sign(ctx, command, string(k.note)), DryRun: k.dryRun}
-	asks := k.period.text != "" && !k.yes && !k.dryRun && display.IsKeyboard(k.In)
+	asks := k.period.text != "" && !k.yes && !k.dryRun && display.CanAsk(k.In, k.ErrOut)
 	var agreed map[types.NamespacedName]bool
 	if asks {
 		agreed = k.askToShorten(ctx, keeper, chosen)
@@ -93,23 +93,23 @@ func (k *keeper) run(ctx context.Context) error {
 
 // askToShorten lists the claims that would lose time, and returns them if the person agrees.
 func (k *keeper) askToShorten(ctx context.Context, keeper keep.Keeper, chosen []types.NamespacedName) map[types.NamespacedName]bool {
-	today := make([]string, len(chosen))
+	current := make([]string, len(chosen))
 	var reading errgroup.Group
 	reading.SetLimit(concurrentPatches)
 	for i, key := range chosen {
 		reading.Go(func() error {
-			today[i] = keeper.AtStake(ctx, key)
+			current[i] = keeper.DateIfShortened(ctx, key)
 			return nil
 		})
 	}
 	_ = reading.Wait()
 
 	listed := map[types.NamespacedName]bool{}
-	rows := display.Table{{"NAME", "DELETED, AS IT STANDS"}}
+	rows := display.Table{{"NAME", "CURRENT DEADLINE"}}
 	for i, key := range chosen {
-		if today[i] != "" {
+		if current[i] != "" {
 			listed[key] = true
-			rows = append(rows, []string{k.nameOf(key.Namespace, key.Name), today[i]})
+			rows = append(rows, []string{k.nameOf(key.Namespace, key.Name), current[i]})
 		}
 	}
 	if len(listed) == 0 {
@@ -126,7 +126,10 @@ func (k *keeper) choose(ctx context.Context, c client.Client, namespace string) 
 	if len(k.names) > 0 {
 		return k.keys(namespace), nil
 	}
-	run := inventory.FindRun(ctx, c, namespace, string(k.runName))
+	run, err := inventory.FindRun(ctx, c, namespace, string(k.runName))
+	if err != nil {
+		return nil, err
+	}
 	choice, err := keep.Choose(ctx, c, namespace, k.selector, run)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
@@ -17,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
-	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -204,19 +205,24 @@ func stillAgreed(accepted, current []step) []job {
 }
 
 // patchAsPlanned fails if the claim has changed in any way that the plan rests on.
-func patchAsPlanned(ctx context.Context, c client.Client, claim ownerref.Claim, patch func(ownerref.Claim) claimpatch.Patch) error {
+func patchAsPlanned(ctx context.Context, c client.Client, it *inventory.Item, patch func(ownerref.Claim) claimpatch.Patch) error {
+	planned := it.Claim
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		_, err := c.Patch(ctx, patch(claim))
+		_, err := c.Patch(ctx, patch(planned))
 		if !apierrors.IsConflict(err) {
 			return err
 		}
-		current, readErr := live.Reader{Core: c.Kube.CoreV1()}.Claim(ctx, claim.Namespace, claim.Identity)
-		if readErr != nil || current == nil {
-			return cmp.Or(readErr, errChanged)
+		pvc, readErr := c.Kube.CoreV1().PersistentVolumeClaims(planned.Namespace).Get(ctx, planned.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(readErr) {
+			return errChanged
 		}
+		if readErr != nil {
+			return readErr
+		}
+		current := facts.Claim(pvc)
 		// Binding a volume changes these, and no plan rests on them.
-		claim.ResourceVersion, claim.Volume, claim.Bytes = current.ResourceVersion, current.Volume, current.Bytes
-		if !reflect.DeepEqual(claim, current.Claim) {
+		planned.ResourceVersion, planned.Volume, planned.Bytes = current.ResourceVersion, current.Volume, current.Bytes
+		if !reflect.DeepEqual(planned, current) || inventory.ProtectionOf(pvc) != it.Protection {
 			return errChanged
 		}
 		return err

@@ -53,6 +53,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if l.summary && (l.output.value == "csv" || l.output.value == "name") {
 				return errors.New("--summary prints totals, which -o csv and -o name do not have; use -o json")
 			}
+			if l.summary && l.noHeaders {
+				return errors.New("--summary prints only the totals, and --no-headers leaves them out; give one of the two")
+			}
 			l.all = len(args) == 0
 			if err := l.parse(args); err != nil {
 				return err
@@ -91,7 +94,10 @@ func (l *lister) run(ctx context.Context) error {
 		return err
 	}
 	l.warn(inv.Warnings...)
-	run := inventory.FindRun(ctx, c, namespace, string(l.runName))
+	run, err := inventory.FindRun(ctx, c, namespace, string(l.runName))
+	if err != nil {
+		return err
+	}
 	var shown, others []*inventory.Item
 	for _, it := range inv.Items {
 		if l.shows(it) && run.Has(it) {

@@ -100,3 +100,18 @@ func TestExplainGetsANameThatNoClaimHas_ItSuggestsNearOnesAndClaimsNoLoss(t *tes
 		}
 	}
 }
+
+func TestKFPRunAndItsClaimAreGone_ExplainFindsThemByTheRunsNameOrID(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf := fixture.Workflow("run-")
+	wf.Labels["pipeline/runid"] = "8f2d6c1e-0000-4000-8000-5b1e2a9c7d30"
+	wf.Annotations = map[string]string{"pipelines.kubeflow.org/run_name": `Churn "ü", take 3/4`}
+	harness.Create(tn, wf)
+	claim := tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, "data-")), fixture.Claim("data-"))
+	tn.Delete(wf)
+	awaitEvent(tn, claim.Name, "Collected")
+	tn.AwaitGone(claim)
+	for _, run := range []string{wf.Name, wf.Labels["pipeline/runid"], `churn "ü", take 3/4`} {
+		wantContains(t, unwrapped(mustFail(tn, "", "explain", run)), "deleted lately: "+claim.Name)
+	}
+}

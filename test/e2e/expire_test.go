@@ -40,7 +40,7 @@ func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
 		wantNarrow(t, out)
 		return unwrapped(out), err
 	}
-	for args, want := range map[string]string{"--yes": "is older than 7d", "--yes --older-than=0": "not labelled pvc-tether/mode=enforce"} {
+	for args, want := range map[string]string{"--yes": "younger than 7d", "--yes --older-than=0": "not labelled pvc-tether/mode=enforce"} {
 		out, err := sweep("", strings.Fields(args)...)
 		harness.Must(t, err)
 		wantContains(t, out, want, "Nothing to expire")

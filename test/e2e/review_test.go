@@ -147,3 +147,12 @@ func TestAdmissionSparedPerRunClaims_TheyCountAsLeaksOnceTheirRunsAreGone(t *tes
 	tn.Hasten(wantDeadline(tn, names[0], 2*week-time.Second))
 	tn.Await(names[1], "shared-name")
 }
+
+func TestMissedClaimIsProtected_AdoptsPlanSaysSo(t *testing.T) {
+	tn := parallelTenant(t, "audit")
+	_, claim := tn.Run()
+	tn.Kubectl("label", "pvc", claim.Name, "do-not-delete=true")
+	plan, err := tether(tn, "", "adopt", "--all", "--dry-run")
+	harness.Must(t, err)
+	wantContains(t, unwrapped(plan), "CAUTION: these are protected or managed", claim.Name)
+}

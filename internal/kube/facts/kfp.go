@@ -34,6 +34,9 @@ const (
 	RunNameAnnotation = "record.pvc-tether/run-name"
 )
 
+// WorkflowsAnnotation goes with them on a Collected Event. It has the names of the claim's Workflows, between spaces.
+const WorkflowsAnnotation = "record.pvc-tether/workflows"
+
 // KFPRun is a run as KFP's users know it. Both parts are empty for a plain Argo run.
 type KFPRun struct{ ID, Name string }
 

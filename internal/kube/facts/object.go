@@ -68,7 +68,10 @@ func Claim(pvc *corev1.PersistentVolumeClaim) ownerref.Claim {
 
 // RecordedClaim reads a claim with its record.
 func RecordedClaim(pvc *corev1.PersistentVolumeClaim) lifetime.Claim {
+	run := RecordedKFPRun(pvc)
 	return lifetime.Claim{
+		RunID:     run.ID,
+		RunName:   run.Name,
 		Claim:     Claim(pvc),
 		Record:    lifetime.ParseRecord(pvc.Annotations[lifetime.RecordAnnotation]),
 		Signature: lifetime.ParseSignature(pvc.Annotations[lifetime.SignatureAnnotation]),

@@ -7,10 +7,11 @@ import (
 	"golang.org/x/term"
 )
 
-// IsKeyboard reports whether a person types what is read.
-func IsKeyboard(in io.Reader) bool {
-	file, ok := in.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+// CanAsk reports whether a person would see a question and type the answer.
+func CanAsk(answers io.Reader, questions io.Writer) bool {
+	in, inIsFile := answers.(*os.File)
+	out, outIsFile := questions.(*os.File)
+	return inIsFile && outIsFile && term.IsTerminal(int(in.Fd())) && term.IsTerminal(int(out.Fd()))
 }
 
 // TableWidth is the width of a terminal that is wider than Width, and otherwise Width.

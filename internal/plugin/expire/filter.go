@@ -13,8 +13,8 @@ type Filter struct {
 	Excludes []string
 	// Classes are storage classes. If there are none, any will do.
 	Classes []string
-	// excluded holds the globs that have matched a claim.
-	excluded []string
+	// matchedGlobs are the Excludes that have matched a claim so far.
+	matchedGlobs []string
 }
 
 // Validate refuses a glob that could match nothing.
@@ -37,8 +37,8 @@ func (f *Filter) Allows(namespace, name, class string) bool {
 		}
 		if matches, _ := path.Match(glob, subject); matches {
 			allowed = false
-			if !slices.Contains(f.excluded, glob) {
-				f.excluded = append(f.excluded, glob)
+			if !slices.Contains(f.matchedGlobs, glob) {
+				f.matchedGlobs = append(f.matchedGlobs, glob)
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func (f *Filter) Allows(namespace, name, class string) bool {
 func (f *Filter) Warnings() []string {
 	var warnings []string
 	for _, glob := range f.Excludes {
-		if !slices.Contains(f.excluded, glob) {
+		if !slices.Contains(f.matchedGlobs, glob) {
 			warnings = append(warnings, fmt.Sprintf("--exclude %q matches none of the claims that would be taken", glob))
 		}
 	}

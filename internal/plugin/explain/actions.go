@@ -107,8 +107,8 @@ func removal(it *inventory.Item) []Action {
 	if it.State == lifetime.LikelyLeaked || expire.Make(it.AsIfEnforced(), nil, "14d", time.Now()).Refusal == "" {
 		return []Action{expiry}
 	}
-	// If no run is known to have made it, it may be anyone's.
-	if !it.Claim.Creator.Known() && !it.Evidence.Conclusive {
+	mayBeAnyones := !it.Claim.Creator.Known() && !it.Evidence.Conclusive
+	if mayBeAnyones || it.State == lifetime.Kept {
 		return nil
 	}
 	deletion := command(it, "To delete it now, with all its data", "delete pvc")

@@ -112,3 +112,13 @@ func TestAnObjectIsPastALimit_ANoteAndTheCauseNameIt(t *testing.T) {
 		t.Errorf("released by %q", change.By())
 	}
 }
+
+func TestClaimIsKept_NoAdviceDeletesItAtOnce(t *testing.T) {
+	s := scene.New()
+	s.Record("kept")
+	s.Claim.Annotations[fixture.Policy] = "keep"
+	s.Workflow, s.Step = fixture.Workflow("unrelated"), nil
+	if got := fmt.Sprint(explanation(t, s).Actions); strings.Contains(got, "delete pvc") {
+		t.Errorf("got %s", got)
+	}
+}

@@ -73,6 +73,21 @@ func Missing(ctx context.Context, c client.Client, namespace, name string, relea
 	return a, err
 }
 
+// DeletedOfRun names the claims of a run that still have a Collected Event. Without the right to list Events, there are none.
+func DeletedOfRun(ctx context.Context, c client.Client, namespace string, run inventory.RunQuery) ([]string, error) {
+	defer c.Progress.Clear()
+	var names []string
+	err := eachCollected(ctx, c, namespace, func(e *corev1.Event) {
+		if run.IsNamedBy(e.Annotations) {
+			names = append(names, display.Text(e.InvolvedObject.Name))
+		}
+	})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return names, err
+}
+
 func eachCollected(ctx context.Context, c client.Client, namespace string, visit func(*corev1.Event)) error {
 	return client.Each(ctx, c, "events", func(ctx context.Context, opts metav1.ListOptions) (*corev1.EventList, error) {
 		opts.FieldSelector = "involvedObject.kind=PersistentVolumeClaim,reason=" + install.CollectedEvent

@@ -2,9 +2,11 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -22,18 +24,21 @@ type RunQuery struct {
 }
 
 // FindRun looks the text up among the Workflows. Without the right to list them, the claims' own records must do.
-func FindRun(ctx context.Context, c client.Client, namespace, text string) RunQuery {
+func FindRun(ctx context.Context, c client.Client, namespace, text string) (RunQuery, error) {
 	q := RunQuery{Text: text, Workflows: map[types.NamespacedName]bool{}}
 	if text == "" {
-		return q
+		return q, nil
 	}
 	defer c.Progress.Clear()
-	_ = c.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
+	err := c.EachWorkflow(ctx, namespace, func(wf *argo.Workflow) {
 		if strings.EqualFold(wf.Name, text) || q.isKFPRun(facts.KFPRunOf(wf)) {
 			q.Workflows[types.NamespacedName{Namespace: wf.Namespace, Name: wf.Name}] = wf.Status.Phase.Completed()
 		}
 	})
-	return q
+	if apierrors.IsForbidden(err) || errors.Is(err, argo.ErrNotInstalled) {
+		return q, nil
+	}
+	return q, err
 }
 
 func (q RunQuery) isKFPRun(run facts.KFPRun) bool {
@@ -46,6 +51,13 @@ func (q RunQuery) MadeOrOwns(claim ownerref.Claim, recorded facts.KFPRun) bool {
 		return true
 	}
 	return slices.ContainsFunc(append(claim.Tethers(), claim.Creator), func(run ownerref.Identity) bool { return q.isWorkflow(claim.Namespace, run.Name) })
+}
+
+// IsNamedBy reports whether a Collected Event with these annotations is about a claim of the run.
+func (q RunQuery) IsNamedBy(annotations map[string]string) bool {
+	recorded := facts.KFPRun{ID: annotations[facts.RunIDAnnotation], Name: annotations[facts.RunNameAnnotation]}
+	workflows := strings.Fields(annotations[facts.WorkflowsAnnotation])
+	return q.isKFPRun(recorded) || slices.Contains(workflows, strings.ToLower(q.Text))
 }
 
 // Has is MadeOrOwns, with what else is known of a claim's runs.

@@ -55,7 +55,7 @@ type Item struct {
 func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 	claim := facts.RecordedClaim(pvc)
 	return &Item{
-		KFP: facts.RecordedKFPRun(pvc), Protection: protection(pvc), InvalidSetting: pvc.Annotations[lifetime.MistakeAnnotation],
+		KFP: facts.RecordedKFPRun(pvc), Protection: ProtectionOf(pvc), InvalidSetting: pvc.Annotations[lifetime.MistakeAnnotation],
 		Facts: lifetime.Facts{Usage: ownerref.Usage{Claim: claim.Claim}, Record: claim.Record, Signature: claim.Signature}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
 		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
 		applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",

@@ -12,26 +12,26 @@ import (
 
 // Every team and tool has its own key, so the rule goes by the words of a key and its value.
 const (
-	keeping  = `keep|retain|preserve|protect|protected|protection|permanent|persist|forever|pinned|important|used`
-	deleting = `(?:delet|prun|remov|expir|clean|purg|destroy|collect|gc|ttl|janitor)[a-z]*`
-	refusing = `no|not|don ?t|never|skip|prevent|exclude|ignore|disable|disabled|false|off|none|confirm`
+	keeping  = `keep|retain(?:ed)?|preserved?|protect(?:ed|ion)?|permanent|persist|persistent$|forever|pinned|locked|hold|important|used|backup required`
+	deleting = `(?:delet|prun|remov|expir|clean|purg|destroy|collect|gc|ttl|janitor|touch|ephemeral)[a-z]*`
+	refusing = `no|not|cannot|(?:do|ca)n ?t|never|skip|prevent|exclude|ignore|disable|disabled|false|off|none|confirm`
 )
 
 var (
 	asksToKeep    = regexp.MustCompile(`\b(?:` + keeping + `)\b`)
-	forbidsDelete = regexp.MustCompile(`\b(?:do ?)?(?:` + refusing + `)(?: to| auto)? ?` + deleting + `|\b` + deleting + `(?: [a-z]+)? (?:` + refusing + `)\b`)
+	forbidsDelete = regexp.MustCompile(`\b(?:do ?)?(?:` + refusing + `)(?: to| be| auto)? ?` + deleting + `|\b` + deleting + `(?: [a-z]+)? (?:` + refusing + `)\b`)
 	saysNo        = regexp.MustCompile(`(?i)^\s*(?:false|no|off|0)\s*$`)
 
 	// managerKey is a key that a deployment tool puts on what it manages.
-	managerKey = regexp.MustCompile(`^(?:app|release)$|^(?:app\.kubernetes\.io|argocd\.argoproj\.io|config\.k8s\.io)/|(?:^|\.)(?:helm\.sh|fluxcd\.io|k14s\.io|rio\.cattle\.io)/`)
+	managerKey = regexp.MustCompile(`^(?:app|release)$|^(?:app\.kubernetes\.io|argocd\.argoproj\.io|config\.k8s\.io|configmanagement\.gke\.io)/|(?:^|\.)(?:helm\.sh|fluxcd\.io|k14s\.io|rio\.cattle\.io)/`)
 
 	wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 	nonLetter = regexp.MustCompile(`[^a-z]+`)
 )
 
-// protection names a sign that someone wants a claim to stay, as in `the label "do-not-delete=true" asks to protect it`.
+// ProtectionOf names a sign that someone wants a claim to stay, as in `protected, by the label "do-not-delete=true"`.
 // It is empty if there is none.
-func protection(pvc *corev1.PersistentVolumeClaim) string {
+func ProtectionOf(pvc *corev1.PersistentVolumeClaim) string {
 	var signs []string
 	for place, entries := range map[string]map[string]string{"label": pvc.Labels, "annotation": pvc.Annotations} {
 		for key, value := range entries {
@@ -53,14 +53,17 @@ func protection(pvc *corev1.PersistentVolumeClaim) string {
 }
 
 func meaningOf(key, value string) string {
-	if isWrittenForEveryone(key) {
+	if isSystemKey(key) {
 		return ""
 	}
 	const longest = 256
 	value = value[:min(len(value), longest)]
+	if saysNo.MatchString(value) {
+		value = "false"
+	}
 	text := wordsOf(key + " " + value)
 	switch {
-	case asksToKeep.MatchString(text) && !saysNo.MatchString(value), forbidsDelete.MatchString(text):
+	case asksToKeep.MatchString(text) && value != "false", forbidsDelete.MatchString(text):
 		return "protected"
 	case managerKey.MatchString(key):
 		return "managed by a deployment tool"
@@ -69,8 +72,8 @@ func meaningOf(key, value string) string {
 	}
 }
 
-// isWrittenForEveryone is true of our own keys, and of those that Kubernetes puts on any claim. They hold names, not wishes.
-func isWrittenForEveryone(key string) bool {
+// isSystemKey is true of our own keys, and of those that Kubernetes puts on any claim. They hold names, not wishes.
+func isSystemKey(key string) bool {
 	prefix, _, _ := strings.Cut(key, "/")
 	return slices.Contains([]string{"pvc-tether", "record.pvc-tether", "pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io", "kubectl.kubernetes.io"}, prefix)
 }

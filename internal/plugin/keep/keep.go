@@ -42,29 +42,29 @@ func (k Keeper) Keep(ctx context.Context, key types.NamespacedName, mayShorten b
 	return k.markDryRun(outcome), err
 }
 
-// AtStake says when a claim goes as things stand, if For would make that sooner or give it its first date. Otherwise it is empty.
-func (k Keeper) AtStake(ctx context.Context, key types.NamespacedName) (today string) {
+// DateIfShortened is a claim's current deadline, in words. It is empty unless For would bring that forward, or give the claim its first.
+func (k Keeper) DateIfShortened(ctx context.Context, key types.NamespacedName) (current string) {
 	// Keep will report any error.
 	_ = k.Client.UpdateClaim(ctx, key, func(claim lifetime.Claim) error {
 		namespace, err := k.namespaceOf(ctx, claim)
 		if err == nil {
-			today = k.atStake(claim, namespace, time.Now())
+			current = k.dateIfShortened(claim, namespace, time.Now())
 		}
 		return err
 	})
-	return today
+	return current
 }
 
-func (k Keeper) atStake(claim lifetime.Claim, namespace ownerref.Namespace, now time.Time) string {
+func (k Keeper) dateIfShortened(claim lifetime.Claim, namespace ownerref.Namespace, now time.Time) string {
 	length, _ := ownerref.ParseDuration(k.For)
-	cut, shortens := lifetime.CutByKeepFor(claim, namespace, length, now)
+	limit, shortens := lifetime.KeepForShortens(claim, namespace, length, now)
 	switch {
 	case !shortens:
 		return ""
-	case !cut.Deadline.IsZero():
-		return display.Time(cut.Deadline)
-	case cut.Length > 0:
-		return duration.HumanDuration(cut.Length) + " after its run"
+	case !limit.Deadline.IsZero():
+		return display.Time(limit.Deadline)
+	case limit.Length > 0:
+		return duration.HumanDuration(limit.Length) + " after its run"
 	default:
 		return "no date"
 	}
@@ -121,7 +121,7 @@ func (k Keeper) keepForAWhile(ctx context.Context, claim lifetime.Claim, mayShor
 		return "", err
 	}
 	now := time.Now()
-	before := k.atStake(claim, namespace, now)
+	before := k.dateIfShortened(claim, namespace, now)
 	if before != "" && !mayShorten {
 		return "left as it was (" + before + ")", nil
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -112,6 +113,9 @@ func (c *Controller) reportCollected(ctx context.Context, d *deletion) {
 
 	event := newEvent(claim, corev1.EventTypeNormal, install.CollectedEvent, sentences(collectedMessage(claim, d.cause, retained), d.claim.Signature.Sentence()))
 	event.Name = install.Name + "-collected-" + string(claim.UID)
+	// With the claim and its run both gone, explain has only these to find it by.
+	event.Annotations = facts.KFPRun{ID: d.claim.RunID, Name: d.claim.RunName}.Annotations()
+	event.Annotations[facts.WorkflowsAnnotation] = strings.Join(runsOf(claim), " ")
 	duplicate, eventErr := c.events.send(ctx, event)
 	if duplicate {
 		return
