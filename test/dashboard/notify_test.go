@@ -44,8 +44,15 @@ func startAlertmanager(t *testing.T, c *sandbox.Cluster, received chan<- notific
 	harness.Must(t, os.WriteFile(file, []byte(config), 0o600))
 	address, err := proc.FreeAddress()
 	harness.Must(t, err)
-	_, err = c.Spawn(nil, program(t, "ALERTMANAGER"), "--config.file="+file, "--storage.path="+filepath.Join(c.Dir, "alerts"), "--web.listen-address="+address, "--cluster.listen-address=")
+	alertmanager, err := c.Spawn(nil, program(t, "ALERTMANAGER"), "--config.file="+file, "--storage.path="+filepath.Join(c.Dir, "alerts"), "--web.listen-address="+address, "--cluster.listen-address=")
 	harness.Must(t, err)
+	harness.Must(t, sandbox.UntilUp(t.Context(), alertmanager, func() error {
+		response, err := http.Get("http://" + address + "/-/ready")
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}))
 	return address
 }
 

@@ -60,7 +60,7 @@ func (c *Cluster) startArgo(ctx context.Context) error {
 		return err
 	}
 	// Its health port may be taken by another sandbox, so the log is the sign that it has started.
-	return untilUp(ctx, argo, func() error {
+	return UntilUp(ctx, argo, func() error {
 		if log, _ := os.ReadFile(c.path("workflow-controller.log")); !bytes.Contains(log, []byte("Current Worker Numbers")) {
 			return errors.New("the workflow-controller has not started its workers")
 		}

@@ -181,8 +181,8 @@ func Until(ctx context.Context, check func() error) error {
 	return nil
 }
 
-// untilUp is Until, but gives up as soon as the process that should make check pass has died.
-func untilUp(ctx context.Context, p *proc.Process, check func() error) error {
+// UntilUp is Until, but gives up as soon as the process that should make check pass has died.
+func UntilUp(ctx context.Context, p *proc.Process, check func() error) error {
 	err := Until(ctx, func() error {
 		select {
 		case <-p.Done():

@@ -86,7 +86,7 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) (err error) {
 	if c.apiServer, err = c.Spawn(nil, c.Tools.APIServer, c.apiServerArgs...); err != nil {
 		return err
 	}
-	return untilUp(ctx, c.apiServer, func() error {
+	return UntilUp(ctx, c.apiServer, func() error {
 		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
 }
@@ -132,7 +132,7 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		return err
 	}
 	c.ControllerManager = manager
-	return untilUp(ctx, manager, func() error {
+	return UntilUp(ctx, manager, func() error {
 		_, err := c.Kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})

@@ -31,7 +31,7 @@ CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
 KREW := $(CACHE)/krew-$(KREW_VERSION)/krew
 PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
 PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
-ALERTMANAGER := $(or $(shell command -v alertmanager),$(CACHE)/prometheus-alertmanager/usr/bin/prometheus-alertmanager)
+ALERTMANAGER := $(or $(shell command -v alertmanager || command -v prometheus-alertmanager),$(CACHE)/prometheus-alertmanager/alertmanager)
 RELEASED := $(CACHE)/release-$(LAST_RELEASE)
 KFP_PYTHON := $(CACHE)/kfp-$(KFP_VERSION)/bin/python
 
@@ -133,8 +133,9 @@ endef
 $(CACHE)/prometheus/usr/bin/promtool $(CACHE)/prometheus/usr/bin/prometheus:
 	$(call debian,prometheus)
 
-$(CACHE)/prometheus-alertmanager/usr/bin/prometheus-alertmanager:
+$(CACHE)/prometheus-alertmanager/alertmanager:
 	$(call debian,prometheus-alertmanager)
+	@install '$(TOOLS)/alertmanager.sh' '$@'
 
 $(KFP_PYTHON):
 	$(call conda,$(dir $(@D)),kfp=$(KFP_VERSION) python=3.10)
