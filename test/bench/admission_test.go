@@ -33,6 +33,10 @@ type side struct {
 	large bool
 	// held sides have keep-for on their namespace.
 	held bool
+	// rivalPath is where benchhook answers for this side, if it does.
+	rivalPath string
+	// conditions puts benchhook behind the matchConditions of the shipped webhooks.
+	conditions bool
 	// owner is who should own the claim of a run.
 	owner func(*wfv1.Workflow) *wfv1.Workflow
 	// callers are used once each.
@@ -109,24 +113,32 @@ func (s *side) burst(b *testing.B, n int) float64 {
 	return float64(n) / time.Since(start).Seconds()
 }
 
+// newFloor is a side whose webhook gives every claim the same owner.
+func newFloor(b *testing.B, c *sandbox.Cluster, name string) *side {
+	floor := &side{name: name, Tenant: harness.NewTenant(b, c, "")}
+	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
+	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
+	floor.rivalPath = floorPrefix + string(constant.UID)
+	return floor
+}
+
 func newSides(b *testing.B) []*side {
 	c := harness.Start(b, sandbox.Options{NoArgoController: true, NoServiceProxy: true})
 	installDirect(b, c)
 	itself := func(wf *wfv1.Workflow) *wfv1.Workflow { return wf }
 	none := &side{name: "no-webhook", Tenant: harness.NewTenant(b, c, "")}
-	floor := &side{name: "floor", Tenant: harness.NewTenant(b, c, "")}
-	sides, paths := []*side{none, floor}, map[string]string{floor.Name: "/floor"}
+	sides := []*side{none, newFloor(b, c, "floor")}
 	for _, size := range []string{"small", "large"} {
-		live := &side{name: "live-reads," + size, Tenant: harness.NewTenant(b, c, ""), owner: itself, large: size == "large"}
+		live := &side{name: "live-reads," + size, Tenant: harness.NewTenant(b, c, ""), owner: itself, large: size == "large", rivalPath: "/live"}
 		ours := &side{name: "pvc-tether," + size, Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, large: live.large}
-		sides, paths[live.Name] = append(sides, live, ours), "/live"
+		sides = append(sides, live, ours)
 	}
 	held := &side{name: "pvc-tether,held", Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, held: true}
 	held.Annotate(held.Namespace(), fixture.KeepFor, "7d")
-	sides = append(sides, held)
-	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
-	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
-	installRivals(b, c, constant.UID, paths)
+	conditioned := newFloor(b, c, "floor,conditions")
+	conditioned.conditions = true
+	sides = append(sides, held, conditioned)
+	installRivals(b, c, sides)
 
 	pipeline, err := c.LoadWorkflow("examples/kfp-v1/pipeline.yaml")
 	harness.Must(b, err)

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -44,8 +44,18 @@ func installDirect(b *testing.B, c *sandbox.Cluster) {
 	harness.Must(b, c.AwaitServing(b.Context()))
 }
 
-// installRivals runs benchhook, and sends it the claims of the namespaces in paths. It has no matchConditions to pay for.
-func installRivals(b *testing.B, c *sandbox.Cluster, floorOwner types.UID, paths map[string]string) {
+const floorPrefix = "/floor/"
+
+// shippedConditions are the matchConditions of each of pvc-tether's two entries for claims.
+func shippedConditions(b *testing.B, c *sandbox.Cluster) [][]admissionregistrationv1.MatchCondition {
+	b.Helper()
+	shipped, err := c.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(b.Context(), "pvc-tether", metav1.GetOptions{})
+	harness.Must(b, err)
+	return [][]admissionregistrationv1.MatchCondition{shipped.Webhooks[0].MatchConditions, shipped.Webhooks[1].MatchConditions}
+}
+
+// installRivals runs benchhook, and sends it the claims of the sides that have a rivalPath.
+func installRivals(b *testing.B, c *sandbox.Cluster, sides []*side) {
 	b.Helper()
 	cert, key, err := certutil.GenerateSelfSignedCertKey("benchhook.default.svc", nil, nil)
 	harness.Must(b, err)
@@ -53,18 +63,35 @@ func installRivals(b *testing.B, c *sandbox.Cluster, floorOwner types.UID, paths
 	harness.Must(b, os.WriteFile(certFile, slices.Concat(cert, key), 0o600))
 	address, err := proc.FreeAddress()
 	harness.Must(b, err)
+	args := []string{"-address=" + address, "-cert=" + certFile}
+	for _, s := range sides {
+		if owner, isFloor := strings.CutPrefix(s.rivalPath, floorPrefix); isFloor {
+			args = append(args, owner)
+		}
+	}
 	hook, err := proc.Start(filepath.Join(c.Dir, "benchhook.log"), []string{"KUBECONFIG=" + c.Kubeconfig},
-		filepath.Join(filepath.Dir(c.Tools.Server), "benchhook"), "-address="+address, "-cert="+certFile, "-floor-owner="+string(floorOwner))
+		filepath.Join(filepath.Dir(c.Tools.Server), "benchhook"), args...)
 	harness.Must(b, err)
 	b.Cleanup(hook.Kill)
 
 	harness.Kubectl(b, c, "create", "service", "externalname", "benchhook", "--external-name=localhost")
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: fixture.Meta("benchhook")}
-	for namespace, path := range paths {
-		config.Webhooks = append(config.Webhooks, fixture.Webhook(namespace, "persistentvolumeclaims", admissionregistrationv1.WebhookClientConfig{
+	for _, s := range sides {
+		if s.rivalPath == "" {
+			continue
+		}
+		entry := fixture.Webhook(s.Name, "persistentvolumeclaims", admissionregistrationv1.WebhookClientConfig{
 			CABundle: cert,
-			Service:  &admissionregistrationv1.ServiceReference{Namespace: metav1.NamespaceDefault, Name: "benchhook", Path: &path, Port: portOf(b, address)},
-		}))
+			Service:  &admissionregistrationv1.ServiceReference{Namespace: metav1.NamespaceDefault, Name: "benchhook", Path: &s.rivalPath, Port: portOf(b, address)},
+		})
+		if !s.conditions {
+			config.Webhooks = append(config.Webhooks, entry)
+			continue
+		}
+		for _, conditions := range shippedConditions(b, c) {
+			entry.Name, entry.MatchConditions = conditions[0].Name+".test.internal", conditions
+			config.Webhooks = append(config.Webhooks, entry)
+		}
 	}
 	harness.Must(b, c.Client.Create(b.Context(), config))
 }

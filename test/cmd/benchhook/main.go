@@ -1,7 +1,7 @@
 // Command benchhook serves the two webhooks that the benchmark compares pvc-tether with.
 //
-//	/floor  returns a constant patch of the same shape as ours
-//	/live   reads the pod and its Workflow from the API server for every claim
+//	/floor/UID  returns a constant patch of the same shape as ours, for each Workflow's UID among the arguments
+//	/live       reads the pod and its Workflow from the API server for every claim
 package main
 
 import (
@@ -28,7 +28,6 @@ import (
 
 func main() {
 	address, cert := flag.String("address", "", "where to listen"), flag.String("cert", "", "a file with the certificate and its key")
-	owner := flag.String("floor-owner", "", "the UID of the Workflow named floor")
 	flag.Parse()
 	ctrllog.SetLogger(logr.Discard())
 	if err := wfv1.AddToScheme(scheme.Scheme); err != nil {
@@ -41,9 +40,11 @@ func main() {
 		log.Fatal(err)
 	}
 
-	constant := own(&wfv1.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "floor", UID: types.UID(*owner)}})
 	mux := http.NewServeMux()
-	mux.Handle("/floor", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response { return constant })})
+	for _, uid := range flag.Args() {
+		constant := own(&wfv1.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "floor", UID: types.UID(uid)}})
+		mux.Handle("/floor/"+uid, &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response { return constant })})
+	}
 	mux.Handle("/live", &admission.Webhook{Handler: live{reader}})
 	server := &http.Server{Addr: *address, Handler: mux, ReadHeaderTimeout: time.Minute}
 	log.Fatal(server.ListenAndServeTLS(*cert, *cert))
