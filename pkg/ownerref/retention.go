@@ -88,7 +88,7 @@ const mistypedKey = "key "
 
 func lengthProblem(k key, value string) string {
 	if typed, isKey := strings.CutPrefix(value, mistypedKey); isKey {
-		return wrongKey{typed: typed, meant: &k}.String()
+		return wrongKey{typed: typed, meant: new(k)}.String()
 	}
 	return k.warning(Setting{Value: value, Set: value != ""})
 }

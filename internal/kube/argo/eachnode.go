@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
@@ -29,6 +31,12 @@ var (
 
 // EachNode visits the nodes one at a time, compressed ones too. After an error, some have not been visited.
 func (w *Workflow) EachNode(visit func(Node)) error {
+	if nodes, short := w.shortRecord(); short {
+		for _, id := range slices.Sorted(maps.Keys(nodes)) {
+			visit(nodes[id])
+		}
+		return nil
+	}
 	switch status := w.Status; {
 	case status.CompressedNodes != "":
 		unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(status.CompressedNodes)))
@@ -38,11 +46,18 @@ func (w *Workflow) EachNode(visit func(Node)) error {
 		return decodeNodes(unpacked, min(maxNodesBytes, maxCompressionRatio*int64(len(status.CompressedNodes))), visit)
 	case status.OffloadVersion != "":
 		return errOffloaded
-	case len(status.RawNodes) > 0:
-		return decodeNodes(bytes.NewReader(status.RawNodes), maxNodesBytes, visit)
 	default:
-		return nil
+		return decodeNodes(bytes.NewReader(status.RawNodes), maxNodesBytes, visit)
 	}
+}
+
+// shortRecord gives the nodes if they are few enough to decode at once, which is quicker.
+func (w *Workflow) shortRecord() (nodes map[string]Node, short bool) {
+	const mostBytes = 64 << 10
+	if len(w.Status.RawNodes) > mostBytes || w.Status.CompressedNodes != "" || w.Status.OffloadVersion != "" {
+		return nil, false
+	}
+	return w.Nodes()
 }
 
 func decodeNodes(source io.Reader, mostBytes int64, visit func(Node)) error {

@@ -12,11 +12,14 @@ func (w *Workflow) Nodes() (nodes map[string]Node, readable bool) {
 	if len(w.Status.RawNodes) == 0 {
 		return nil, w.Status.CompressedNodes == "" && w.Status.OffloadVersion == ""
 	}
-	decoded, err := Parse[map[string]Node](w.Status.RawNodes)
-	if err != nil {
-		return nil, false
+	if w.nodes == nil {
+		decoded, err := Parse[map[string]Node](w.Status.RawNodes)
+		if err != nil {
+			return nil, false
+		}
+		w.nodes = *decoded
 	}
-	return *decoded, true
+	return w.nodes, true
 }
 
 // Node is part of wfv1.NodeStatus.

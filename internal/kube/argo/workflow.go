@@ -23,6 +23,9 @@ type Workflow struct {
 	Status            Status `json:"status"`
 	// TooDense is set when the spec and the stored templates were left out, as they would take too much memory.
 	TooDense bool `json:"-"`
+
+	// nodes is what Nodes has decoded, since several readers ask for it. So only one goroutine may read a Workflow.
+	nodes map[string]Node
 }
 
 // GetObjectKind lets a Workflow travel in a watch event.

@@ -57,8 +57,9 @@ func (ix *Index) Alone(claim lifetime.Claim) lifetime.Facts {
 func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	f := ix.Alone(claim)
 	f.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
+	names := claim.LookupKeys()
 	for _, table := range ix.consumers {
-		f.Consumers = append(f.Consumers, copies(table.naming(claim.Namespace, namesOfConsumer, claim.LookupKeys()...))...)
+		f.Consumers = append(f.Consumers, copies(table.naming(claim.Namespace, namesOfConsumer, names...))...)
 	}
 	for _, clone := range ix.Claims.find(claim.Namespace, byClaim, claim.Name) {
 		f.Consumers = append(f.Consumers, clone.AsClone())
