@@ -91,13 +91,13 @@ func (d *checker) checkInstall(ctx context.Context) error {
 	case *deployment.Spec.Replicas == 0:
 		d.fail(resume(deployment), "paused: new claims get no owner, and those without a hold still go with their Workflows")
 	case deployment.Status.ReadyReplicas == 0:
-		d.fail("kubectl describe pods -n "+d.home, "none of %d replicas is ready", *deployment.Spec.Replicas)
+		d.fail(d.findWhyUnready(), "none of %d replicas is ready", *deployment.Spec.Replicas)
 	case isStuck(deployment):
 		d.fail(d.findNewPods(), "the rollout is stuck: its new pods do not become ready, so old ones still do the work")
 	case isRollingOut(deployment):
 		d.warn("wait a minute; if it lasts, "+d.findNewPods(), "a rollout has not finished, so old pods still do some of the work")
 	case deployment.Status.ReadyReplicas < *deployment.Spec.Replicas:
-		d.warn("kubectl describe pods -n "+d.home, "only %d of %d replicas are ready", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas)
+		d.warn(d.findWhyUnready(), "only %d of %d replicas are ready", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas)
 	default:
 		d.ok("%d of %d replicas ready in %s", deployment.Status.ReadyReplicas, *deployment.Spec.Replicas, d.home)
 	}
@@ -113,6 +113,11 @@ func isStuck(d *appsv1.Deployment) bool {
 	return slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
 		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
 	})
+}
+
+// findWhyUnready starts with the log, since a kubelet reports only the status code of a failed probe.
+func (d *checker) findWhyUnready() string {
+	return fmt.Sprintf("kubectl logs -n %[1]s -l %[2]s; if they have not started, kubectl describe pods -n %[1]s", d.home, install.Selector)
 }
 
 func (d *checker) findNewPods() string {
