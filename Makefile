@@ -2,25 +2,29 @@
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git rev-parse --short HEAD 2>/dev/null || echo unknown))
 IMAGE ?= pvc-tether:$(VERSION)
-ARCH ?= $(shell go env GOARCH)
 KUBECTL ?= kubectl
 # deploy, deploy/certs/cert-manager, or an overlay of your own.
 OVERLAY ?= deploy
 
 # One set of flags for every build, so that they share Go's build cache. The race detector needs cgo.
 export CGO_ENABLED := $(if $(RACE),1,0)
-export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+# No build keeps its debugging data, so none is made.
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false)
 RACE_FLAG := $(if $(RACE),-race)
-BUILD := go build -ldflags '-s -w -X github.com/pvc-tether/pvc-tether/internal/version.stamped=$(VERSION)'
+# Left to itself, the compiler spends a fifth of its time collecting garbage.
+GO_MEMORY := GOGC=400 GOMEMLIMIT=2GiB
+GO_BUILD := $(GO_MEMORY) go build
+LDFLAGS := -s -w -X github.com/pvc-tether/pvc-tether/internal/version.stamped=$(VERSION)
+BUILD := $(GO_BUILD) -ldflags '$(LDFLAGS)'
 # Each package under test/ starts a control plane, so they run one at a time.
 GO_TEST := go test $(RACE_FLAG) -count=1 -p=1 -parallel=6 -timeout=60m $(TESTFLAGS)
 export TETHER_BIN ?= $(CURDIR)/bin$(if $(RACE),/race)
 
-include test/tools/tools.mk
+include test/tools/tools.mk release/release.mk test/cluster/cluster.mk test/node/node.mk
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build pvc-tether and kubectl-tether into bin/
@@ -36,7 +40,7 @@ tools: $(SANDBOX_TOOLS) ## Get the sandbox's programs
 demo: ## Show a Workflow's TTL taking its claim, on a throw-away control plane
 sandbox: ## Leave a throw-away control plane up until Ctrl-C
 demo sandbox: tools build
-	@go build -o bin/$@ ./test/cmd/$@
+	@$(BUILD) -o bin/$@ ./test/cmd/$@
 	@exec bin/$@
 
 .PHONY: test test-unit
@@ -137,19 +141,12 @@ test-manifests: $(HELM) ## Fail if deploy differs from what the chart gives
 	@for file in $(TEMPLATES); do diff -u deploy/$$file bin/manifests/$$file || { echo 'Run "make manifests".' >&2; exit 1; }; done
 
 .PHONY: lint
-lint: $(LINT) ## Type-check and lint all code
+lint: $(LINT) $(ACTIONLINT) ## Type-check and lint all code, and GitHub's workflows
 	go build ./...
 	go vet ./...
 	'$(LINT)' run
-
-ENGINE ?= $(shell if docker info >/dev/null 2>&1; then echo docker; elif command -v podman >/dev/null; then echo podman; fi)
-
-.PHONY: image
-image: ## Build IMAGE for ARCH (amd64 or arm64) with docker or podman
-	@test -n '$(ENGINE)' || { echo 'Found neither a running docker nor podman.' >&2; exit 1; }
-	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image-$(ARCH)/pvc-tether ./cmd/webhook
-	chmod 755 bin/image-$(ARCH)/pvc-tether
-	$(ENGINE) build --platform linux/$(ARCH) --file Containerfile --tag '$(IMAGE)' bin/image-$(ARCH)
+	cd release && go vet ./... && '$(LINT)' run
+	'$(ACTIONLINT)' .github/workflows/*.yaml
 
 # render,KUBECTL prints the manifests with IMAGE in them.
 render = manifests=$$($(1) kustomize '$(OVERLAY)') && printf '%s\n' "$$manifests" | sed 's|image: pvc-tether:dev$$|image: $(IMAGE)|'
@@ -166,36 +163,3 @@ undeploy: ## Uninstall from kubectl's current context; owner references stay
 	@! $(KUBECTL) get mutatingwebhookconfigurations -l app.kubernetes.io/name=pvc-tether -o name | grep . || \
 		{ echo 'That install is still there. Give the OVERLAY that it was installed from.' >&2; exit 1; }
 	@echo 'Tethered claims still go with their Workflows. To keep them all: kubectl tether keep --all -A'
-
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
-# Where you will serve dist/, for the krew manifest.
-DOWNLOAD_URL ?= https://example.com/pvc-tether/$(VERSION)
-SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
-
-.PHONY: dist
-dist: $(HELM) $(KUBE_BIN)/kubectl ## Build both programs for PLATFORMS, the chart, install.yaml, a krew manifest and checksums into dist/
-	@echo '$(VERSION)' | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || { echo 'VERSION must look like v1.2.3, not $(VERSION).' >&2; exit 1; }
-	rm -rf dist && mkdir dist
-	@sed -e '/^#/d' -e 's/VERSION/$(VERSION)/' -e '/^  platforms:/q' deploy/krew.yaml >dist/tether.yaml
-	@set -e; for platform in $(PLATFORMS); do \
-		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; stage=bin/dist-$$GOOS-$$GOARCH; \
-		echo "==> Building for $$platform (about 3 minutes the first time)"; \
-		rm -rf $$stage; $(BUILD) -o $$stage/ ./cmd/kubectl-tether; \
-		cp deploy/kubectl_complete-tether LICENSE $$stage; \
-		if [ $$GOOS = linux ]; then $(BUILD) -o $$stage/pvc-tether ./cmd/webhook; fi; \
-		archive=pvc-tether_$(VERSION)_$${GOOS}_$$GOARCH.tar.gz; \
-		(cd $$stage && tar -czf - *) >dist/$$archive; \
-		sed -e '1,/^  platforms:/d' -e "s/GOOS/$$GOOS/; s/GOARCH/$$GOARCH/; s/SHA256/$$($(SHA256) dist/$$archive | cut -c1-64)/" \
-			-e 's|URI|$(DOWNLOAD_URL:/=)/'"$$archive|" deploy/krew.yaml >>dist/tether.yaml; \
-	done
-	'$(HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination dist
-	@$(call render,'$(KUBE_BIN)/kubectl') >dist/install.yaml
-	cd dist && $(SHA256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
-
-.PHONY: test-krew
-test-krew: export KREW_ROOT := $(CURDIR)/bin/krew
-test-krew: $(KREW) ## Build a release for this machine, and install its plugin with krew into bin/
-	$(MAKE) dist PLATFORMS="$$(go env GOOS)/$$(go env GOARCH)"
-	rm -rf '$(KREW_ROOT)'
-	KREW_NO_UPGRADE_CHECK=1 '$(KREW)' install --manifest dist/tether.yaml --archive dist/pvc-tether_*.tar.gz </dev/null
-	export PATH='$(KREW_ROOT)/bin:$(KUBE_BIN)':"$$PATH"; kubectl tether version | grep -F '$(VERSION)' && deploy/kubectl_complete-tether exp | grep ^expire

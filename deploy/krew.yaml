@@ -17,7 +17,7 @@ spec:
           arch: GOARCH
       uri: URI
       sha256: "SHA256"
-      bin: kubectl-tether
+      bin: PLUGIN
       files:
-        - {from: kubectl-tether, to: .}
+        - {from: PLUGIN, to: .}
         - {from: LICENSE, to: .}

@@ -24,27 +24,6 @@ func retriedByArgo(tn *harness.Tenant, failed *wfv1.Workflow, how string) *wfv1.
 	return &next
 }
 
-// retriedByKFP follows KFP's GenerateRetryExecution, and its RetryRun for a Workflow that has been deleted.
-func retriedByKFP(failed *wfv1.Workflow) *wfv1.Workflow {
-	next := failed.DeepCopy()
-	next.ResourceVersion = ""
-	delete(next.Labels, "workflows.argoproj.io/completed")
-	next.Labels["workflows.argoproj.io/phase"] = "Running"
-	next.Status.Phase, next.Status.Message, next.Status.FinishedAt = wfv1.WorkflowRunning, "", metav1.Time{}
-	next.Status.Conditions.UpsertCondition(wfv1.Condition{Type: wfv1.ConditionTypeCompleted, Status: metav1.ConditionFalse})
-	for id, node := range next.Status.Nodes {
-		switch {
-		case !node.FailedOrError() && node.Phase != wfv1.NodeOmitted:
-		case node.Type == wfv1.NodeTypeDAG:
-			node.Phase, node.Message, node.FinishedAt = wfv1.NodeRunning, "", metav1.Time{}
-			next.Status.Nodes[id] = node
-		default:
-			delete(next.Status.Nodes, id)
-		}
-	}
-	return next
-}
-
 // failedRun has Argo run a Workflow that makes a claim and then fails, and deletes it.
 // The claim's name is in none of its parameters or outputs, so only being a retry can save the claim.
 func failedRun(tn *harness.Tenant, name string) (*wfv1.Workflow, *corev1.PersistentVolumeClaim) {
@@ -81,7 +60,7 @@ func TestDeletedRunIsRetried_TheRetryOwnsItsClaimBeforeItHasAPod(t *testing.T) {
 		"by resubmit --memoized": {"run-", func(tn *harness.Tenant, failed *wfv1.Workflow) *wfv1.Workflow {
 			return retriedByArgo(tn, failed, "resubmit-memoized")
 		}},
-		"by KFP": {"run-", func(_ *harness.Tenant, failed *wfv1.Workflow) *wfv1.Workflow { return retriedByKFP(failed) }},
+		"by KFP": {"run-", func(_ *harness.Tenant, failed *wfv1.Workflow) *wfv1.Workflow { return fixture.RetriedByKFP(failed) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tn := parallelTenant(t, "enforce")
@@ -104,7 +83,7 @@ func TestRunThatOnlyUsedTheClaimIsRetried_TheRetryOwnsItToo(t *testing.T) {
 
 	earlier := metav1.NewTime(time.Now().Add(-time.Minute))
 	user.Status.Nodes = wfv1.Nodes{"prepare": {Type: wfv1.NodeTypePod, Phase: wfv1.NodeSucceeded, StartedAt: earlier, FinishedAt: earlier}}
-	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, retriedByKFP(user)))
+	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, fixture.RetriedByKFP(user)))
 }
 
 func TestRunStartsAfresh_ItIsNoRetry(t *testing.T) {
@@ -131,7 +110,7 @@ func TestKFPRetriesAV2Run_ItMountsItsClaimAgain(t *testing.T) {
 	tn.Collect(wf)
 	tn.AwaitHeld(claim.Name, "expiring")
 
-	retry := retriedByKFP(wf)
+	retry := fixture.RetriedByKFP(wf)
 	retry.GetTemplateByName("system-container-impl").Metadata.Annotations["sandbox/outcome"] = "succeed"
 	retry.Spec.Suspend = new(true)
 	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, retry))

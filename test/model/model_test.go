@@ -1,5 +1,16 @@
 // Package model does random things to claims on a real control plane, and
 // after each one waits for the cluster to agree with an independent oracle.
+//
+// Runs start, mount claims, fail and are deleted. People edit settings, owners, deadlines and labels, and copy claims.
+// Meanwhile two replicas are paused, have a watch held back, or are refused one kind. The oracle leaves races open.
+// Each run also checks three properties:
+//
+//   - More time never loses a claim. Claims come in pairs, with and without keep-for. If the one without survives,
+//     so must the other, unless its Workflow went without a trace.
+//   - Faults only add time. No deadline is earlier than the settings and outcomes that the server has seen call for.
+//   - What is printed is what happens. status gives every held claim the oracle's blocker and the controller's date.
+//
+// "make test-model SEED=7 RUNS=1" repeats one run.
 package model
 
 import (

@@ -55,7 +55,7 @@ func (c *Cluster) startArgo(ctx context.Context) error {
 		return err
 	}
 	argo, err := c.Spawn([]string{"LEADER_ELECTION_DISABLE=true", "DEFAULT_REQUEUE_TIME=1s"}, c.Tools.Argo,
-		"--kubeconfig="+c.Kubeconfig, "--namespace="+namespace, "--executor-image=argoexec", "--qps=200", "--burst=400")
+		"--kubeconfig="+c.Kubeconfig, "--namespace="+namespace, "--executor-image=argoexec:sandbox", "--qps=200", "--burst=400")
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Faulty bool
 	// Images names, by image, other programs to run as pvc-tether, such as an earlier release.
 	Images map[string]string
+	// RealNodeAddress, if set, is where a real node will reach the API server. There is then a scheduler, and no stand-in.
+	RealNodeAddress string
 	// Progress is told what is happening.
 	Progress io.Writer
 }
@@ -60,6 +62,8 @@ type Cluster struct {
 	ControllerManager *proc.Process
 	Etcd              *proc.Process
 
+	// environment is added to that of every Command.
+	environment   []string
 	apiServer     *proc.Process
 	apiServerArgs []string
 	processes     []*proc.Process
@@ -85,7 +89,13 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	silenceLibraries()
 
 	c := &Cluster{Options: opts, Tools: tools, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	for _, step := range []func(context.Context) error{c.startAPIServer, c.installCRDs, c.startControllerManager, c.startArgo, c.startStorage, c.startNode} {
+	steps := []func(context.Context) error{c.startAPIServer, c.installCRDs, c.startControllerManager, c.startArgo}
+	if opts.RealNodeAddress == "" {
+		steps = append(steps, c.startStorage, c.startNode)
+	} else {
+		steps = append(steps, c.startScheduler)
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, err

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Command prepares a program to run against the sandbox from the top of the
-// checkout. It sees none of the user's configuration.
+// checkout. Unless the cluster came from Connect, it sees none of the user's configuration.
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = c.Tools.Root
-	cmd.Env = []string{"HOME=" + c.Dir, "KUBECONFIG=" + c.Kubeconfig, "PATH=" + c.Path()}
+	// Of two values for one variable, the last counts.
+	cmd.Env = slices.Concat([]string{"HOME=" + c.Dir, "PATH=" + c.Path()}, c.environment, []string{"KUBECONFIG=" + c.Kubeconfig})
 	return cmd
 }
 

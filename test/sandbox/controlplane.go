@@ -7,23 +7,24 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 	"github.com/pvc-tether/pvc-tether/test/sandbox/proc"
 )
 
 const serviceProxySocket = "services.sock"
+
+// RealServiceRange holds the addresses of Services when the node is real. Pods reach the API server at its first.
+const RealServiceRange = "10.96.0.0/24"
+
+var apiServiceAddress = net.IPv4(10, 96, 0, 1)
 
 // egressConfig sends the API server's calls to Services through the node, so the shipped manifests work unchanged.
 const egressConfig = `apiVersion: apiserver.k8s.io/v1beta1
@@ -51,6 +52,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	etcd, etcdErr := proc.FreeAddress()
 	peer, peerErr := proc.FreeAddress()
 	address, addressErr := proc.FreeAddress()
+	if c.RealNodeAddress != "" {
+		address = net.JoinHostPort(c.RealNodeAddress, "6443")
+	}
 	if err := errors.Join(etcdErr, peerErr, addressErr, c.writeCredentials(address)); err != nil {
 		return err
 	}
@@ -63,7 +67,6 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	host, port, _ := net.SplitHostPort(address)
 	c.apiServerArgs = []string{
 		"--etcd-servers=http://" + etcd, "--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.1.0.0/24",
 		"--tls-cert-file=" + c.path("api.crt"), "--tls-private-key-file=" + c.path("api.key"),
 		"--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
@@ -72,10 +75,20 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if Enforcing() {
 		c.apiServerArgs = append(c.apiServerArgs, "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 	}
-	if !c.NoServiceProxy {
-		c.apiServerArgs = append(c.apiServerArgs, "--egress-selector-config-file="+c.path("egress.yaml"))
-	}
+	c.apiServerArgs = append(c.apiServerArgs, c.networkFlags()...)
 	return c.RestartAPIServer(ctx)
+}
+
+// networkFlags say how the API server reaches Services and nodes.
+func (c *Cluster) networkFlags() []string {
+	if c.RealNodeAddress != "" {
+		return []string{"--service-cluster-ip-range=" + RealServiceRange, "--kubelet-preferred-address-types=InternalIP"}
+	}
+	flags := []string{"--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.1.0.0/24"}
+	if !c.NoServiceProxy {
+		flags = append(flags, "--egress-selector-config-file="+c.path("egress.yaml"))
+	}
+	return flags
 }
 
 // RestartAPIServer kills the API server, if it runs, and waits for a new one.
@@ -92,7 +105,8 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) writeCredentials(address string) error {
-	cert, key, certErr := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	host, _, _ := net.SplitHostPort(address)
+	cert, key, certErr := certutil.GenerateSelfSignedCertKey(host, []net.IP{apiServiceAddress}, nil)
 	accountsKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return err
@@ -110,23 +124,21 @@ func (c *Cluster) writeCredentials(address string) error {
 			return err
 		}
 	}
-	scheme := runtime.NewScheme()
-	err := errors.Join(clientscheme.AddToScheme(scheme), wfv1.AddToScheme(scheme), node.WriteKubeconfig(c.Kubeconfig, c.Config, c.Config.BearerToken, metav1.NamespaceDefault))
-	if err != nil {
+	if err := node.WriteKubeconfig(c.Kubeconfig, c.Config, c.Config.BearerToken, metav1.NamespaceDefault); err != nil {
 		return err
 	}
-	if c.Kube, err = kubernetes.NewForConfig(c.Config); err != nil {
-		return err
-	}
-	c.Client, err = client.New(c.Config, client.Options{Scheme: scheme})
-	return err
+	return c.makeClients()
 }
 
 // startControllerManager comes after the CRDs, or the garbage collector takes 30 s to notice them.
 func (c *Cluster) startControllerManager(ctx context.Context) error {
 	c.say("Starting kube-controller-manager")
+	enabled := strings.Join(controllers, ",")
+	if c.RealNodeAddress != "" {
+		enabled = "*"
+	}
 	manager, err := c.Spawn(nil, c.Tools.ControllerManager, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=1000", "--kube-api-burst=2000",
+		"--controllers="+enabled, "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--service-account-private-key-file="+c.path("accounts.key"), "--root-ca-file="+c.path("api.crt"))
 	if err != nil {
 		return err
@@ -136,4 +148,11 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		_, err := c.Kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+func (c *Cluster) startScheduler(context.Context) error {
+	c.say("Starting kube-scheduler")
+	scheduler := filepath.Join(filepath.Dir(c.Tools.APIServer), "kube-scheduler")
+	_, err := c.Spawn(nil, scheduler, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+	return err
 }

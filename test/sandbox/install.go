@@ -60,8 +60,13 @@ func (c *Cluster) Canary(ctx context.Context) error {
 	if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, ns)); err != nil {
 		return err
 	}
+	return c.CanaryIn(ctx, ns.Name)
+}
+
+// CanaryIn is Canary in a namespace that has a mode already.
+func (c *Cluster) CanaryIn(ctx context.Context, namespace string) error {
 	claim := fixture.Claim("canary")
-	claim.Namespace, claim.Annotations[ownerref.CanaryAnnotation] = ns.Name, ""
+	claim.Namespace, claim.Annotations[ownerref.CanaryAnnotation] = namespace, ""
 	if err := c.Client.Create(ctx, claim, client.DryRunAll); err != nil {
 		return err
 	}

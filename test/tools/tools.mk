@@ -10,10 +10,14 @@ ETCD_VERSION := $(call pinned,etcd,go.etcd.io/etcd/server/v3)
 ARGO3_VERSION := $(call pinned,argo,github.com/argoproj/argo-workflows/v3)
 ARGO4_VERSION := $(call pinned,argo4,github.com/argoproj/argo-workflows/v4)
 CERT_MANAGER_VERSION := $(call pinned,cert-manager,github.com/cert-manager/cert-manager)
+LOCAL_PATH_VERSION := $(call pinned,local-path,github.com/rancher/local-path-provisioner)
 KUBE_CONDA_VERSION := 1.34.3
 KUBE_OLDEST_VERSION := 1.30.3
 HELM_VERSION := 4.2.0
 LINT_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
+CYCLONEDX_VERSION := 1.10.0
+KIND_VERSION := 0.31.0
 KREW_VERSION := 0.4.3
 KFP_VERSION := 1.8.22
 # The commit that "make test-upgrade" starts from.
@@ -27,6 +31,10 @@ ARGO3 := $(CACHE)/argo-$(ARGO3_VERSION)
 ARGO4 := $(CACHE)/argo-$(ARGO4_VERSION)
 HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+ACTIONLINT := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
+CYCLONEDX := $(CACHE)/cyclonedx-$(CYCLONEDX_VERSION)/cyclonedx-gomod
+KIND := $(CACHE)/kind-$(KIND_VERSION)/bin/kind
+LOCAL_PATH := $(CACHE)/local-path-$(LOCAL_PATH_VERSION)/local-path-provisioner
 CERT_MANAGER := $(CACHE)/cert-manager-$(CERT_MANAGER_VERSION)
 KREW := $(CACHE)/krew-$(KREW_VERSION)/krew
 PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
@@ -52,6 +60,9 @@ $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
 	@echo 'KUBE_BIN is $(KUBE_BIN), which has no $(@F).' >&2; exit 1
 endif
 
+# Argo is large and does little work in a test, so it is not optimised. The standard library is, since all builds share it.
+QUICK := -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -ldflags='-s -w'
+
 # conda,PREFIX,PACKAGES
 define conda
 	@test -n '$(MICROMAMBA)' || { echo 'This target needs micromamba, to install $(2) from conda-forge.' >&2; exit 1; }
@@ -63,7 +74,7 @@ endef
 # from-source,MODULE,PACKAGE,HOW LONG,FLAGS. The rename keeps a broken-off build out of the cache.
 define from-source
 	@echo '==> Building $(@F) from Go modules into $(@D) (once; $(3) on 2 cores)'
-	@cd '$(TOOLS)/$(1)' && CGO_ENABLED=0 go build $(4) -o '$@.partial' $(2) && mv '$@.partial' '$@'
+	@cd '$(TOOLS)/$(1)' && CGO_ENABLED=0 $(GO_BUILD) $(4) -o '$@.partial' $(2) && mv '$@.partial' '$@'
 endef
 
 $(CACHE)/kube-conda-%/bin/kube-apiserver $(CACHE)/kube-conda-%/bin/kube-controller-manager $(CACHE)/kube-conda-%/bin/kubectl:
@@ -76,7 +87,7 @@ $(addprefix $(KUBE_FROM_SOURCE)/,kube-apiserver kube-controller-manager kubectl)
 
 # Packaged builds of etcd 3.4 lack watch progress, without which informers stall.
 $(CACHE)/etcd-$(ETCD_VERSION)/etcd:
-	$(call from-source,etcd,go.etcd.io/etcd/server/v3,about a minute)
+	$(call from-source,etcd,go.etcd.io/etcd/server/v3,about a minute,-ldflags '-s -w')
 
 $(ARGO3)/%: ARGO_TOOL := argo
 $(ARGO3)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v3
@@ -84,13 +95,27 @@ $(ARGO4)/%: ARGO_TOOL := argo4
 $(ARGO4)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v4
 
 $(ARGO3)/workflow-controller $(ARGO4)/workflow-controller:
-	$(call from-source,$(ARGO_TOOL),$(ARGO_MODULE)/cmd/workflow-controller,up to 5 minutes)
+	$(call from-source,$(ARGO_TOOL),$(ARGO_MODULE)/cmd/workflow-controller,up to 3 minutes,$(QUICK))
 
 $(ARGO3)/resource-step: $(TOOLS)/argo/resource-step/main.go
-	$(call from-source,argo,./resource-step,up to 4 minutes,-ldflags '-s -w')
+	$(call from-source,argo,./resource-step,up to 2 minutes,$(QUICK))
 
 $(ARGO3)/retry: $(TOOLS)/argo/retry/main.go
-	$(call from-source,argo,./retry,under a minute,-ldflags '-s -w')
+	$(call from-source,argo,./retry,under a minute,$(QUICK))
+
+# In Argo's source, signal_linux.go is a link to signal_darwin.go. Go's module archives drop links, so a copy of the module gets it back.
+$(ARGO3)/argoexec: COPY := $(ARGO3)/argoexec-source
+$(ARGO3)/argoexec:
+	@rm -rf '$(COPY)' && mkdir -p '$(COPY)'
+	@cd '$(TOOLS)/argo' && cp go.mod go.sum '$(COPY)' && go mod download $(ARGO_MODULE) && \
+		cp -R --no-preserve=mode "$$(go list -m -f '{{.Dir}}' $(ARGO_MODULE))" '$(COPY)/argo'
+	@cd '$(COPY)'/argo/workflow/executor/os*specific && cp signal_darwin.go signal_linux.go
+	@go mod edit -replace '$(ARGO_MODULE)=$(COPY)/argo' '$(COPY)/go.mod'
+	$(call from-source,argo,$(ARGO_MODULE)/cmd/argoexec,up to 3 minutes,-modfile='$(COPY)/go.mod' $(QUICK))
+	@rm -r '$(COPY)'
+
+$(LOCAL_PATH):
+	$(call from-source,local-path,github.com/rancher/local-path-provisioner,up to 2 minutes,$(QUICK))
 
 $(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yaml:
 	@mkdir -p '$(@D)'
@@ -98,7 +123,7 @@ $(ARGO3)/crds/argoproj.io_workflows.yaml $(ARGO4)/crds/argoproj.io_workflows.yam
 		install -m 644 "$$(go list -m -f '{{.Dir}}' $(ARGO_MODULE))"/manifests/base/crds/minimal/argoproj.io_*.yaml '$(@D)'
 
 $(CERT_MANAGER)/cert-manager: $(TOOLS)/cert-manager/main.go
-	$(call from-source,cert-manager,.,up to 4 minutes,-ldflags '-s -w')
+	$(call from-source,cert-manager,.,up to 3 minutes,$(QUICK))
 	@cd '$(TOOLS)/cert-manager' && mkdir -p '$(@D)/crds' && \
 		install -m 644 "$$(go list -m -f '{{.Dir}}' github.com/cert-manager/cert-manager)"/deploy/crds/*.yaml '$(@D)/crds'
 
@@ -112,6 +137,15 @@ $(HELM):
 
 $(LINT):
 	$(call conda-or-go,golangci-lint=$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
+
+$(ACTIONLINT):
+	$(call conda-or-go,actionlint=$(ACTIONLINT_VERSION),github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION))
+
+$(KIND):
+	$(call conda-or-go,kubernetes-kind=$(KIND_VERSION),sigs.k8s.io/kind@v$(KIND_VERSION))
+
+$(CYCLONEDX):
+	GOBIN='$(@D)' go install github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod@v$(CYCLONEDX_VERSION)
 
 $(RELEASED)/bin/pvc-tether:
 	@echo '==> Building release $(LAST_RELEASE) from git into $(RELEASED) (once; about a minute)'

@@ -1,6 +1,6 @@
 // Command resource-step does what "argoexec resource ACTION FLAGS" does in a
-// step's pod, by calling Argo's own executor. argoexec itself does not build
-// from a Go module, and writes to fixed paths that parallel steps would share.
+// step's pod, by calling Argo's own executor. argoexec itself needs a container,
+// since it writes to fixed paths that parallel steps would share.
 //
 // It needs the environment of the pod's init container, a $KUBECONFIG with the
 // pod's token, and a $HOME of its own.
