@@ -33,4 +33,4 @@ bin/release archive "dist/$archive" "$stage"
 
 checksum=$($SHA256 "dist/$archive" | cut -c1-64)
 sed -e '1,/^  platforms:/d' -e "s/GOOS/$os/; s/GOARCH/$arch/; s/SHA256/$checksum/; s/PLUGIN/$plugin/" \
-	-e "s|URI|$DOWNLOAD_URL/$archive|" deploy/krew.yaml >>dist/tether.yaml
+	-e "s|URI|$DOWNLOAD_URL/$archive|" deploy/krew.yaml >"$stage.krew"

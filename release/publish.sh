@@ -19,4 +19,8 @@ echo "$GH_TOKEN" | "$HELM" registry login "$registry" --username "${repository%/
 
 bin/release push "$path:$version" dist/image_*.tar
 "$HELM" push "dist/$CHART" "oci://$path/charts"
-gh release create "$version" --repo "$repository" --verify-tag --generate-notes dist/*
+case $version in
+*-*) prerelease=true ;;
+*) prerelease=false ;;
+esac
+gh release create "$version" --repo "$repository" --verify-tag --generate-notes --prerelease=$prerelease dist/*

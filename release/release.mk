@@ -21,7 +21,7 @@ CHART := pvc-tether-$(VERSION:v%=%).tgz
 $(RELEASE): always
 	@cd release && $(GO_BUILD) -o ../$@ .
 
-bin/image-%.tar: $(RELEASE)
+bin/image-%.tar: $(RELEASE) always
 	@echo '==> Building $(IMAGE) for $* into $@ (about 3 minutes the first time)'
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$* $(BUILD) -o bin/image-$*/pvc-tether ./cmd/webhook
 	@$(RELEASE) image $@ bin/image-$* '$(IMAGE)' $* /pvc-tether
@@ -36,12 +36,13 @@ push: $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES, and send it to its registry
 .PHONY: dist dist-start dist-chart
 dist: dist-start dist-chart $(addprefix dist-for-,$(subst /,-,$(PLATFORMS))) $(KUBE_BIN)/kubectl ## Build a whole release into dist/
 	@$(call render,'$(KUBE_BIN)/kubectl') >dist/install.yaml
+	@sed -e '/^#/d' -e 's/VERSION/$(VERSION)/' -e '/^  platforms:/q' deploy/krew.yaml | cat - bin/dist/*.krew >dist/tether.yaml
 	cd dist && $(SHA256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
 
 dist-start:
 	@echo '$(VERSION)' | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || { echo 'VERSION must look like v1.2.3, not $(VERSION).' >&2; exit 1; }
+	@echo '$(IMAGE)' | grep -Eq '^[^@]+:[^/:@]+$$' || { echo 'IMAGE must end in a tag, as in example.com/pvc-tether:$(VERSION).' >&2; exit 1; }
 	rm -rf dist bin/dist && mkdir -p dist bin/dist
-	@sed -e '/^#/d' -e 's/VERSION/$(VERSION)/' -e '/^  platforms:/q' deploy/krew.yaml >dist/tether.yaml
 
 # Helm's package holds the dates of the files, so it is unpacked, given IMAGE, and packed again without them.
 dist-chart: dist-start $(HELM) $(RELEASE)

@@ -1,7 +1,7 @@
 # Install one release per cluster, in a namespace of its own.
 
 image:
-  # No image is published: build one with "make image" and push it.
+  # No image is published: build and push one with "make push".
   repository: pvc-tether
   # Empty means the chart's appVersion.
   tag: ""

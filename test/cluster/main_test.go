@@ -42,6 +42,8 @@ func run(m *testing.M) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// Ctrl-C also ends a "| tee", and our next line of output must not end the clean-up.
+	signal.Ignore(syscall.SIGPIPE)
 	if cluster, err = site.Open(ctx, *kubeconfig, *image); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ lacks() {
 }
 
 [ "$(uname -sm)" = 'Linux x86_64' ] || lacks 'Linux on amd64'
-grep -qsx 'ID=debian' /etc/os-release || lacks 'Debian, whose packages make up the guest'
+grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release || lacks 'Debian 12, whose packages make up the guest'
 [ "$(id -u)" = 0 ] || lacks 'root, to make a network namespace and a tap device'
 [ -c /dev/net/tun ] || lacks '/dev/net/tun'
 command -v micromamba >/dev/null || [ -x "$KUBE_BIN/kubelet" ] || lacks 'micromamba, or a KUBE_BIN that has kubelet, kube-proxy and kube-scheduler'

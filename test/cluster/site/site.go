@@ -71,6 +71,8 @@ func (s *Site) Install(ctx context.Context) error {
 		ObjectMeta:        fixture.Meta(s.Name),
 		Provisioner:       s.defaultClass.Provisioner,
 		Parameters:        s.defaultClass.Parameters,
+		MountOptions:      s.defaultClass.MountOptions,
+		AllowedTopologies: s.defaultClass.AllowedTopologies,
 		ReclaimPolicy:     new(corev1.PersistentVolumeReclaimDelete),
 		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}
