@@ -202,11 +202,10 @@ func TestOneKindOfConsumerCannotBeRead_ReleasesGoOnAndNothingIsDeleted(t *testin
 		return errors.New("the server has not tried to delete it")
 	})
 	awaitLog(tn, "cannot delete expired claims")
-	tn.AwaitHeld(overdue.Name, "expiring")
+	wantNewDeadline(tn, overdue.Name, time.Hour)
 	harness.Create(tn, fixture.Deployment(wanted.Name))
 	tn.Await(wanted.Name, "used-by-service")
 
 	c.Faults.SetQuietly(sandbox.Fault{})
-	wantNewDeadline(tn, overdue.Name, time.Hour)
 	tn.Hasten(overdue)
 }

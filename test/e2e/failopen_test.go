@@ -66,7 +66,7 @@ func TestWorkflowCRDComesLate_ServerWaitsAndSaysSo(t *testing.T) {
 	pod := fixture.VolumePod(&wfv1.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "run", UID: uuid.NewUUID()}}, "data-")
 	pod.OwnerReferences[0].BlockOwnerDeletion = nil
 	harness.Must(t, harness.Check(tn.CreateAs(harness.Create(tn, pod), fixture.Claim("data-")), "lookup-failed"))
-	awaitLog(tn, `"waiting for a CRD that is not installed","resource":"workflows"`)
+	awaitLog(tn, `"waiting for a CRD that is not installed","resource":"workflows.argoproj.io"`)
 	wantContains(t, harness.Logs(t, c), `read Workflow \"run\": the Argo Workflow CRD`)
 
 	harness.Must(t, c.InstallCRDs(c.Tools.ArgoCRDs))

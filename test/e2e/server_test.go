@@ -79,7 +79,10 @@ func TestAlerts_UseMetricsThatExist(t *testing.T) {
 	alerts, err := os.ReadFile(filepath.Join(cluster.Tools.Root, "deploy/chart/alerts.yaml"))
 	harness.Must(t, err)
 	for _, name := range regexp.MustCompile(`pvc_tether_\w+`).FindAllString(string(alerts), -1) {
-		harness.Metric(t, cluster, name)
+		// These need --namespace-metrics. Their alert is fired by "make test-dashboard".
+		if !strings.HasPrefix(name, "pvc_tether_namespace_") {
+			harness.Metric(t, cluster, name)
+		}
 	}
 
 	pause(t)

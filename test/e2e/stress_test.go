@@ -51,8 +51,8 @@ func TestObjectsArePastOurLimits_TheyAreNamedAndOtherTenantsAreServed(t *testing
 	harness.Create(hostile, fixture.ResourcePod(harness.Create(hostile, fixture.Workflow("keys-", fixture.RepeatedKeys())), fixture.RepeatedKeys()))
 	wide, err := hostile.Cluster.Run(t.Context(), fixture.Terse(fixture.WideWorkflow()), cluster.Tools.Kubectl, "create", "-n", hostile.Name, "-f", "-", "-o", "jsonpath={.metadata.name}")
 	harness.Must(t, err)
-	bomb := harness.Create(hostile, fixture.StepBomb())
-	for _, name := range []string{wide, bomb.Name, harness.Create(hostile, fixture.ForgedClaim()).Name, harness.Create(hostile, fixture.WidePod(0)).Name} {
+	manySteps := harness.Create(hostile, fixture.PackedSteps("{}", 60_000))
+	for _, name := range []string{wide, manySteps.Name, harness.Create(hostile, fixture.ForgedClaim()).Name, harness.Create(hostile, fixture.WidePod(0)).Name} {
 		awaitLog(hostile, `"name":"`+name+`","limit":`)
 	}
 	// The wide pod may mount anything, so it saves the claim of its own namespace, and no other.
