@@ -12,7 +12,7 @@ export CGO_ENABLED := $(if $(RACE),1,0)
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false)
 RACE_FLAG := $(if $(RACE),-race)
 # Left to itself, the compiler spends a fifth of its time collecting garbage.
-GO_MEMORY := GOGC=400 GOMEMLIMIT=2GiB
+GO_MEMORY := GOGC=off GOMEMLIMIT=1GiB
 GO_BUILD := $(GO_MEMORY) go build
 LDFLAGS := -s -w -X github.com/pvc-tether/pvc-tether/internal/version.stamped=$(VERSION)
 BUILD := $(GO_BUILD) -ldflags '$(LDFLAGS)'

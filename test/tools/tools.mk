@@ -61,7 +61,8 @@ $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
 endif
 
 # Argo is large and does little work in a test, so it is not optimised. The standard library is, since all builds share it.
-QUICK := -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -ldflags='-s -w'
+# The tag leaves out Envoy's API, which only Google's storage client would use.
+QUICK := -tags=disable_grpc_modules -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -ldflags='-s -w'
 
 # conda,PREFIX,PACKAGES
 define conda
