@@ -48,7 +48,7 @@ test: test-unit tools build $(ARGO_EXECUTOR)/retry ## Run the unit, end-to-end a
 	$(GO_TEST) ./test/e2e ./test/model
 
 test-unit: ## Run the tests that need no control plane, fuzz seeds included
-	go test $(RACE_FLAG) $(TESTFLAGS) ./cmd/... ./internal/... ./pkg/...
+	go test $(RACE_FLAG) $(TESTFLAGS) ./cmd/... ./internal/... ./pkg/... ./test/sandbox/proc
 
 SEED ?= 1
 RUNS ?= 1000

@@ -2,15 +2,11 @@
 package proc
 
 import (
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"syscall"
 )
 
@@ -76,15 +72,4 @@ func (p *Process) Exited() error {
 	default:
 		return nil
 	}
-}
-
-// FreeAddress finds a loopback port below the ephemeral range, where no outgoing connection can take it meanwhile.
-func FreeAddress() (string, error) {
-	for range 100 {
-		address := "127.0.0.1:" + strconv.Itoa(12000+rand.IntN(20000))
-		if listener, err := net.Listen("tcp", address); err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", errors.New("found no free port on loopback")
 }
