@@ -26,20 +26,23 @@ include test/tools/tools.mk release/release.mk test/cluster/cluster.mk test/node
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-.PHONY: build
-build: ## Build pvc-tether and kubectl-tether into bin/
-	@echo '==> Building pvc-tether (the first build takes about 3 minutes on 2 cores)'
-	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/pvc-tether' ./cmd/webhook
+.PHONY: build build-server
+build: build-server ## Build pvc-tether and kubectl-tether into bin/
 	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/kubectl-tether' ./cmd/kubectl-tether
 	@ln -sf kubectl-tether '$(TETHER_BIN)/kubectl_complete-tether'
 
-.PHONY: tools
-tools: $(SANDBOX_TOOLS) ## Get the sandbox's programs
+build-server:
+	@echo '==> Building pvc-tether (the first build takes about 3 minutes on 2 cores)'
+	@$(BUILD) $(RACE_FLAG) -o '$(TETHER_BIN)/pvc-tether' ./cmd/webhook
 
+.PHONY: tools
+tools: $(CONTROL_PLANE) $(ARGO_EXECUTOR)/resource-step ## Get the sandbox's programs
+
+# The demo is a newcomer's first build, so it gets only what it runs.
 .PHONY: demo sandbox
-demo: ## Show a Workflow's TTL taking its claim, on a throw-away control plane
-sandbox: ## Leave a throw-away control plane up until Ctrl-C
-demo sandbox: tools build
+demo: $(CONTROL_PLANE) build-server ## Show a Workflow's TTL taking its claim, on a throw-away control plane
+sandbox: tools build ## Leave a throw-away control plane up until Ctrl-C
+demo sandbox:
 	@$(BUILD) -o bin/$@ ./test/cmd/$@
 	@exec bin/$@
 

@@ -10,16 +10,14 @@ import (
 // Tools are the paths of the sandbox's programs, which the Makefile gets and names in the environment.
 type Tools struct {
 	Etcd, APIServer, ControllerManager, Kubectl string
-	Argo, ArgoCRDs, ResourceStep                string
-	// Retry is built only for the tests that run it.
-	Retry string
-	// Server and Plugin are the programs under test.
-	Server, Plugin string
+	Argo, ArgoCRDs, Server                      string
+	// These are built only by the targets that run them, so a missing one fails when it is run.
+	ResourceStep, Retry, Plugin string
 	// Root is the top of the checkout.
 	Root string
 }
 
-// FindTools fails if any is missing.
+// FindTools fails if a program that every sandbox needs is missing.
 func FindTools() (Tools, error) {
 	var missing []error
 	find := func(variable, name string) string {
@@ -37,10 +35,10 @@ func FindTools() (Tools, error) {
 		Kubectl:           find("KUBE_BIN", "kubectl"),
 		Argo:              find("ARGO_BIN", "workflow-controller"),
 		ArgoCRDs:          filepath.Dir(find("ARGO_CRDS", "argoproj.io_workflows.yaml")),
-		ResourceStep:      find("ARGO_EXECUTOR", "resource-step"),
-		Retry:             filepath.Join(os.Getenv("ARGO_EXECUTOR"), "retry"),
 		Server:            find("TETHER_BIN", "pvc-tether"),
-		Plugin:            find("TETHER_BIN", "kubectl-tether"),
+		ResourceStep:      filepath.Join(os.Getenv("ARGO_EXECUTOR"), "resource-step"),
+		Retry:             filepath.Join(os.Getenv("ARGO_EXECUTOR"), "retry"),
+		Plugin:            filepath.Join(os.Getenv("TETHER_BIN"), "kubectl-tether"),
 	}
 	if len(missing) > 0 {
 		return tools, fmt.Errorf("the sandbox lacks its programs; \"make test\" gets them:\n%w", errors.Join(missing...))

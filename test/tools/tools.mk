@@ -52,8 +52,8 @@ export ARGO_BIN ?= $(if $(wildcard $(KUBE_BIN)/workflow-controller),$(KUBE_BIN),
 export ARGO_CRDS ?= $(ARGO3)/crds
 export ARGO_EXECUTOR ?= $(ARGO3)
 
-SANDBOX_TOOLS = $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl) \
-	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_EXECUTOR)/resource-step $(ARGO_CRDS)/argoproj.io_workflows.yaml
+CONTROL_PLANE = $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl) \
+	$(ETCD_BIN)/etcd $(ARGO_BIN)/workflow-controller $(ARGO_CRDS)/argoproj.io_workflows.yaml
 
 ifeq ($(filter $(CACHE)/%,$(KUBE_BIN)),)
 $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
@@ -61,6 +61,7 @@ $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
 endif
 
 # Argo is large and does little work in a test, so it is not optimised. The standard library is, since all builds share it.
+# Argo's source does not compile with our newer Kubernetes libraries, so it cannot share their build.
 # The tag leaves out Envoy's API, which only Google's storage client would use.
 QUICK := -tags=disable_grpc_modules -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -ldflags='-s -w'
 

@@ -15,36 +15,45 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
 const (
-	pipeline   = "examples/argo/workflow.yaml"
+	kfpRelease = "2.17.0"
 	ttlSeconds = 5
+)
+
+// KFP names a claim with a UUID and then one of these.
+const (
+	model   = "-model-keep"
+	scratch = "-scratch"
 )
 
 func main() {
 	sandbox.Main(func(ctx context.Context, c *sandbox.Cluster) error {
-		fmt.Printf("\nThe pipeline is %s, with its TTL cut to %d s. It makes two\nclaims: scratch, and model, which is annotated pvc-tether/policy=keep.\n", pipeline, ttlSeconds)
+		fmt.Printf("\nThe pipeline is that of examples/kfp-v2, with a TTL of %d s. It makes two claims:\n", ttlSeconds)
+		fmt.Println("a scratch claim, and one for the model, which is kept because its name ends in -keep.")
+		fmt.Println("Kubernetes, Argo and pvc-tether are real. The node and KFP's driver are stand-ins.")
 
 		fmt.Println("\n1. In a namespace without the label")
-		if err := (run{c, "unlabelled", ""}).show(ctx, "", "model", "scratch"); err != nil {
+		if err := (run{c, "unlabelled", ""}).show(ctx, "", model, scratch); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim has leaked. It would be billed for ever.")
 
 		fmt.Println("\n2. In a namespace labelled pvc-tether/mode=enforce")
-		if err := (run{c, "opted-in", ""}).show(ctx, "enforce", "model"); err != nil {
+		if err := (run{c, "opted-in", ""}).show(ctx, "enforce", model); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim went with its Workflow, and the model stayed.")
 
 		fmt.Println("\n3. The same, with pvc-tether/keep-for=8s on the namespace")
 		held := run{c, "held", "8s"}
-		if err := held.show(ctx, "enforce", "model", "scratch"); err != nil {
+		if err := held.show(ctx, "enforce", model, scratch); err != nil {
 			return err
 		}
-		if err := held.expect(ctx, "The scratch claim outlived its run, and then pvc-tether deleted it:", "model"); err != nil {
+		if err := held.expect(ctx, "The scratch claim outlived its run, and then pvc-tether deleted it:", model); err != nil {
 			return err
 		}
 		return nil
@@ -72,7 +81,7 @@ func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 		return fmt.Errorf("the run ended %s: %s", wf.Status.Phase, wf.Status.Message)
 	}
 	finished := time.Now()
-	if err := r.expect(ctx, "It succeeded. Its claims:", "model", "scratch"); err != nil {
+	if err := r.expect(ctx, "It succeeded. Its claims:", model, scratch); err != nil {
 		return err
 	}
 
@@ -103,11 +112,9 @@ func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
 	if err := r.GrantFinalizers(ctx, r.namespace); err != nil {
 		return nil, err
 	}
-	wf, err := r.LoadWorkflow(pipeline)
-	if err != nil {
-		return nil, err
-	}
-	wf.Namespace, wf.Spec.TTLStrategy.SecondsAfterCompletion = r.namespace, new(int32(ttlSeconds))
+	wf := fixture.V2Example(kfpRelease).Workflow()
+	wf.Namespace = r.namespace
+	wf.Spec.TTLStrategy = &wfv1.TTLStrategy{SecondsAfterCompletion: new(int32(ttlSeconds))}
 	return wf, r.Client.Create(ctx, wf)
 }
 
@@ -116,9 +123,10 @@ func (r run) expect(ctx context.Context, heading string, want ...string) error {
 	var claims corev1.PersistentVolumeClaimList
 	err := sandbox.Until(ctx, func() error {
 		err := r.Client.List(ctx, &claims, client.InNamespace(r.namespace))
+		slices.SortFunc(claims.Items, func(a, b corev1.PersistentVolumeClaim) int { return strings.Compare(suffix(a), suffix(b)) })
 		var got []string
 		for _, claim := range claims.Items {
-			got = append(got, claim.Name[strings.LastIndex(claim.Name, "-")+1:])
+			got = append(got, suffix(claim))
 		}
 		return errors.Join(err, unless(slices.Equal(got, want), fmt.Sprintf("want the claims %v, found %v", want, got)))
 	})
@@ -139,9 +147,14 @@ func (r run) expect(ctx context.Context, heading string, want ...string) error {
 		if deadline := claim.Annotations[ownerref.ExpiresAnnotation]; deadline != "" {
 			owner += " until " + deadline
 		}
-		fmt.Printf("     %-22s %s\n", claim.Name, owner)
+		fmt.Printf("     %.8s…%-12s %s\n", claim.Name, suffix(claim), owner)
 	}
 	return nil
+}
+
+func suffix(claim corev1.PersistentVolumeClaim) string {
+	const uuidLength = 36
+	return claim.Name[uuidLength:]
 }
 
 func unless(ok bool, problem string) error {
