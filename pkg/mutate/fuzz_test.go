@@ -10,6 +10,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
@@ -25,7 +26,9 @@ func check(t *testing.T, s server, body []byte) {
 		}
 		s.logs.TakeAll()
 		var sent admissionv1.AdmissionReview
-		if json.Unmarshal(body, &sent) == nil && sent.Request != nil && (sent.Request.UID != "" || sent.Request.Operation != "") {
+		// Kubernetes minds the letter case of keys, which encoding/json does not.
+		err := kjson.UnmarshalCaseSensitivePreserveInts(body, &sent)
+		if err == nil && sent.Request != nil && (sent.Request.UID != "" || sent.Request.Operation != "") {
 			answer(t, recorder, sent.Request.Object.Raw)
 		} else if recorder.Code == http.StatusOK {
 			t.Fatalf("an unreadable review was answered with %s", recorder.Body)
@@ -53,6 +56,7 @@ func FuzzReview(f *testing.F) {
 	f.Add([]byte(review("Workflow", cachedWorkflow())))
 	f.Add([]byte(`{"request":{"operation":"CREATE","dryRun":true,"kind":{"kind":"PersistentVolumeClaim"},"object":{"metadata":{"annotations":{"pvc-tether/canary":""}}}}}`))
 	f.Add([]byte(`{"request":{}}`))
+	f.Add([]byte(`{"request":{"opeRation":"CREATE"}}`))
 	f.Add([]byte(`null`))
 	s := newServer(reader{}, reader{})
 	f.Fuzz(func(t *testing.T, body []byte) { check(t, s, asTheAPIServerSendsIt(body)) })
