@@ -57,35 +57,46 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add([]byte(strings.Replace(wfv1.MustMarshallJSON(wf), `"status":{`,
 		`"status":{"nodes":{"a":{"type":"Pod","phase":"Succeeded","templateName":"create-volume","startedAt":"2026-01-01T00:00:00Z"}},`, 1)))
 	f.Add([]byte(`{"spec":{"templates":[null,{"steps":[[null]]}]},"status":{"storedTemplates":{"a":7}}}`))
-	f.Add([]byte(fixture.Terse(fixture.WideWorkflow())))
 	// Each parameter doubles the next, and each template calls itself.
 	f.Add([]byte(`{"spec":{"templates":[{"name":"a","resource":{"action":"create","manifest":"{kind: PersistentVolumeClaim, metadata: {name: '{{inputs.parameters.p}}'}}"},
 		"steps":[[` + strings.Repeat(`{"template":"a","arguments":{"parameters":[{"name":"p","value":"{{inputs.parameters.p}}{{inputs.parameters.p}}"}]}},`, 20) + `{}]]}]}}`))
-	f.Add([]byte(`{"status":{"storedTemplates":{"` + strings.Repeat("x", 100_000) + `/a":{"steps":[[` + strings.Repeat(`{"template":"a"},`, 5000) + `{}]]}}}}`))
-	f.Add([]byte(fixture.Terse(fixture.WordyWorkflow(100_000))))
-	f.Add([]byte(fixture.Terse(fixture.StepBomb())))
-	f.Add([]byte(fixture.Terse(fixture.PackedSteps("{}", 100_000))))
-	f.Add([]byte(fixture.Terse(fixture.PackedSteps(`{"outputs":{"parameters":[`+strings.Repeat("{},", 600_000)+`{}]}}`, 2))))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var read ownerref.Workflow
-		var steps []ownerref.Pod
-		fixture.Bounded(t, len(data), func() {
-			if wf, err := argo.ParseWorkflow(data); err == nil {
-				read, steps = Run(wf).Workflow, RecordedSteps(wf)
-			}
-		})
-		if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names) > maxValues || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
-			t.Errorf("more is kept than the caps allow: %.200v", read)
-		}
-		if read.Failed && !read.Finished {
-			t.Errorf("failed but not finished: %+v", read)
-		}
-		for _, step := range steps {
-			if step.Workflow.UID != read.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
-				t.Errorf("evidence without its run or its time: %+v", step)
-			}
+	f.Add([]byte(fixture.Terse(fixture.PackedSteps(`{"outputs":{"result":"data"}}`, 3))))
+	f.Fuzz(checkWorkflow)
+}
+
+// These are too large to be seeds: instrumented, one can pass the 10 seconds that the fuzzer allows an input.
+func TestHugeWorkflowsAreReadWithinTheCaps(t *testing.T) {
+	for name, workflow := range map[string]string{
+		"wide":        fixture.Terse(fixture.WideWorkflow()),
+		"wordy":       fixture.Terse(fixture.WordyWorkflow(100_000)),
+		"long name":   `{"status":{"storedTemplates":{"` + strings.Repeat("x", 100_000) + `/a":{"steps":[[` + strings.Repeat(`{"template":"a"},`, 5000) + `{}]]}}}}`,
+		"large steps": fixture.Terse(fixture.StepBomb()),
+		"many steps":  fixture.Terse(fixture.PackedSteps("{}", 100_000)),
+		"dense steps": fixture.Terse(fixture.PackedSteps(`{"outputs":{"parameters":[`+strings.Repeat("{},", 600_000)+`{}]}}`, 2)),
+	} {
+		t.Run(name, func(t *testing.T) { checkWorkflow(t, []byte(workflow)) })
+	}
+}
+
+func checkWorkflow(t *testing.T, data []byte) {
+	var read ownerref.Workflow
+	var steps []ownerref.Pod
+	fixture.Bounded(t, len(data), func() {
+		if wf, err := argo.ParseWorkflow(data); err == nil {
+			read, steps = Run(wf).Workflow, RecordedSteps(wf)
 		}
 	})
+	if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names) > maxValues || max(len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
+		t.Errorf("more is kept than the caps allow: %.200v", read)
+	}
+	if read.Failed && !read.Finished {
+		t.Errorf("failed but not finished: %+v", read)
+	}
+	for _, step := range steps {
+		if step.Workflow.UID != read.UID || step.Step.Attempt != nil && step.Step.Attempt.Started.IsZero() {
+			t.Errorf("evidence without its run or its time: %+v", step)
+		}
+	}
 }
 
 func FuzzCustomResource(f *testing.F) {
