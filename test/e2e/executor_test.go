@@ -117,8 +117,9 @@ func TestHandNamedRunPassesTheNameAsAParameter_OnlyItsOwnNameIsPerRun(t *testing
 func memoizedRun(tn *harness.Tenant, memoized string) *wfv1.Workflow {
 	inner := fixture.VolumeTemplate("{{workflow.name}}-data")
 	inner.Name, inner.Outputs.Parameters = "inner", []wfv1.Parameter{{Name: "claim", ValueFrom: &wfv1.ValueFrom{JSONPath: "{.metadata.name}"}}}
-	outer := wfv1.Template{Name: "outer", Steps: []wfv1.ParallelSteps{call("make", "inner", "")}}
-	outer.Outputs.Parameters = []wfv1.Parameter{{Name: "claim", ValueFrom: &wfv1.ValueFrom{Parameter: "{{steps.make.outputs.parameters.claim}}"}}}
+	// A DAG, because Argo 4.0.5 leaves the outputs of a steps template out of its cache.
+	outer := wfv1.Template{Name: "outer", DAG: &wfv1.DAGTemplate{Tasks: []wfv1.DAGTask{{Name: "make", Template: "inner"}}}}
+	outer.Outputs.Parameters = []wfv1.Parameter{{Name: "claim", ValueFrom: &wfv1.ValueFrom{Parameter: "{{tasks.make.outputs.parameters.claim}}"}}}
 	main := wfv1.Template{Name: "main", Steps: []wfv1.ParallelSteps{call("make", "outer", ""), call("use", "use", "{{steps.make.outputs.parameters.claim}}")}}
 	wf := fixture.Runnable("memo-", main, outer, inner, withInput(useTemplate("{{inputs.parameters.claim}}", "succeed")))
 	// All namespaces share Argo's caches.

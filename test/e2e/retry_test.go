@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -95,6 +97,24 @@ func TestRunStartsAfresh_ItIsNoRetry(t *testing.T) {
 	tn.Hasten(claim)
 }
 
+// resumeRetry goes on changing a Workflow until it has a pod. Argo 4.0.5 overlooks one
+// that comes back within a second of its end, until it changes again.
+func resumeRetry(tn *harness.Tenant, wf *wfv1.Workflow) {
+	tn.T.Helper()
+	tn.Patch(wf, `{"spec":{"suspend":false}}`)
+	harness.Eventually(tn.T, func() error {
+		tn.Annotate(wf, "sandbox/touched", time.Now().Format(time.RFC3339))
+		var pods corev1.PodList
+		harness.Must(tn.T, tn.Cluster.Client.List(tn.T.Context(), &pods, client.InNamespace(tn.Name)))
+		for _, pod := range pods.Items {
+			if metav1.IsControlledBy(&pod, wf) {
+				return nil
+			}
+		}
+		return errors.New("the Workflow has no pod")
+	})
+}
+
 func TestKFPRetriesAV2Run_ItMountsItsClaimAgain(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	tn.Annotate(tn.Namespace(), fixture.KeepFailedFor, "1h")
@@ -114,7 +134,7 @@ func TestKFPRetriesAV2Run_ItMountsItsClaimAgain(t *testing.T) {
 	retry.GetTemplateByName("system-container-impl").Metadata.Annotations["sandbox/outcome"] = "succeed"
 	retry.Spec.Suspend = new(true)
 	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, retry))
-	tn.Patch(retry, `{"spec":{"suspend":false}}`)
+	resumeRetry(tn, retry)
 	tn.AwaitPhase(retry, wfv1.WorkflowSucceeded)
 	// The success makes up for the failure, so keep-failed-for no longer applies.
 	awaitRecord(tn, claim.Name, `"succeeded":true`)
