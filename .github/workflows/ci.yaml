@@ -22,7 +22,8 @@ jobs:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
       # Root is for apt, and for the mount namespace of Debian's Alertmanager.
-      - run: sudo env "PATH=$PATH" .ci/run
+      # The node test needs Debian, so here the kind job stands in for it.
+      - run: sudo env "PATH=$PATH" NODE_TEST=off .ci/run
 
   kind:
     runs-on: ubuntu-latest

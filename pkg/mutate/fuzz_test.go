@@ -26,7 +26,7 @@ func check(t *testing.T, s server, body []byte) {
 		}
 		s.logs.TakeAll()
 		var sent admissionv1.AdmissionReview
-		// Kubernetes minds the letter case of keys, which encoding/json does not.
+		// Kubernetes matches keys case-sensitively, and encoding/json does not.
 		err := kjson.UnmarshalCaseSensitivePreserveInts(body, &sent)
 		if err == nil && sent.Request != nil && (sent.Request.UID != "" || sent.Request.Operation != "") {
 			answer(t, recorder, sent.Request.Object.Raw)

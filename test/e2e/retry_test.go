@@ -97,8 +97,8 @@ func TestRunStartsAfresh_ItIsNoRetry(t *testing.T) {
 	tn.Hasten(claim)
 }
 
-// resumeRetry goes on changing a Workflow until it has a pod. Argo 4.0.5 overlooks one
-// that comes back within a second of its end, until it changes again.
+// resumeRetry unsuspends a Workflow, then keeps annotating it until it has a pod. Argo 4.0.5
+// ignores a Workflow that is made again within a second of its end, until it next changes.
 func resumeRetry(tn *harness.Tenant, wf *wfv1.Workflow) {
 	tn.T.Helper()
 	tn.Patch(wf, `{"spec":{"suspend":false}}`)

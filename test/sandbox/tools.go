@@ -11,7 +11,7 @@ import (
 type Tools struct {
 	Etcd, APIServer, ControllerManager, Kubectl string
 	Argo, ArgoCRDs, Server                      string
-	// These are built only by the targets that run them, so a missing one fails when it is run.
+	// Only some targets build these, so FindTools does not check them.
 	ResourceStep, Retry, Plugin string
 	// Root is the top of the checkout.
 	Root string

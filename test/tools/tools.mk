@@ -61,7 +61,6 @@ $(addprefix $(KUBE_BIN)/,kube-apiserver kube-controller-manager kubectl):
 endif
 
 # Argo is large and does little work in a test, so it is not optimised. The standard library is, since all builds share it.
-# Argo's source does not compile with our newer Kubernetes libraries, so it cannot share their build.
 # The tag leaves out Envoy's API, which only Google's storage client would use.
 QUICK := -tags=disable_grpc_modules -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -ldflags='-s -w'
 
@@ -91,6 +90,7 @@ $(addprefix $(KUBE_FROM_SOURCE)/,kube-apiserver kube-controller-manager kubectl)
 $(CACHE)/etcd-$(ETCD_VERSION)/etcd:
 	$(call from-source,etcd,go.etcd.io/etcd/server/v3,about a minute,-ldflags '-s -w')
 
+# Argo does not compile with our newer Kubernetes libraries, so its modules pin its own.
 $(ARGO3)/%: ARGO_TOOL := argo
 $(ARGO3)/%: ARGO_MODULE := github.com/argoproj/argo-workflows/v3
 $(ARGO4)/%: ARGO_TOOL := argo4

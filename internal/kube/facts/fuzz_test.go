@@ -64,7 +64,7 @@ func FuzzWorkflow(f *testing.F) {
 	f.Fuzz(checkWorkflow)
 }
 
-// These are too large to be seeds: instrumented, one can pass the 10 seconds that the fuzzer allows an input.
+// These Workflows are too large to be fuzz seeds: reading one can exceed the fuzzer's limit of 10 seconds.
 func TestHugeWorkflowsAreReadWithinTheCaps(t *testing.T) {
 	for name, workflow := range map[string]string{
 		"wide":        fixture.Terse(fixture.WideWorkflow()),

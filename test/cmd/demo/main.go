@@ -24,7 +24,7 @@ const (
 	ttlSeconds = 5
 )
 
-// KFP names a claim with a UUID and then one of these.
+// The suffixes of the pipeline's claims. KFP puts a UUID before each.
 const (
 	model   = "-model-keep"
 	scratch = "-scratch"
@@ -32,7 +32,7 @@ const (
 
 func main() {
 	sandbox.Main(func(ctx context.Context, c *sandbox.Cluster) error {
-		fmt.Printf("\nThe pipeline is that of examples/kfp-v2, with a TTL of %d s. It makes two claims:\n", ttlSeconds)
+		fmt.Printf("\nThe pipeline is modelled on examples/kfp-v2, with a TTL of %d s. It makes two claims:\n", ttlSeconds)
 		fmt.Println("a scratch claim, and one for the model, which is kept because its name ends in -keep.")
 		fmt.Println("Kubernetes, Argo and pvc-tether are real. The node and KFP's driver are stand-ins.")
 
@@ -65,7 +65,7 @@ type run struct {
 	namespace, keepFor string
 }
 
-// show runs the pipeline to its TTL, and fails unless exactly the named claims remain.
+// show runs the pipeline to its TTL, and fails unless exactly the claims with these suffixes remain.
 func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 	wf, err := r.submit(ctx, mode)
 	if err != nil {
@@ -118,7 +118,7 @@ func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
 	return wf, r.Client.Create(ctx, wf)
 }
 
-// expect waits until the namespace's claims are the named ones, then prints them.
+// expect waits until the namespace's claims have the wanted suffixes, then prints them.
 func (r run) expect(ctx context.Context, heading string, want ...string) error {
 	var claims corev1.PersistentVolumeClaimList
 	err := sandbox.Until(ctx, func() error {
