@@ -21,6 +21,10 @@ CHART := pvc-tether-$(VERSION:v%=%).tgz
 $(RELEASE): always
 	@cd release && $(GO_BUILD) -o ../$@ .
 
+.PHONY: check-image
+check-image:
+	@echo '$(IMAGE)' | grep -Eq '^[^@]+:[^/:@]+$$' || { echo 'IMAGE must end in a tag, as in example.com/pvc-tether:$(VERSION).' >&2; exit 1; }
+
 bin/image-%.tar: $(RELEASE) always
 	@echo '==> Building $(IMAGE) for $* into $@ (about 3 minutes the first time)'
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$* $(BUILD) -o bin/image-$*/pvc-tether ./cmd/webhook
@@ -28,9 +32,9 @@ bin/image-%.tar: $(RELEASE) always
 
 .PHONY: image push
 image: $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES into bin/, and load the one for ARCH into docker or podman, if there is one
-	$(if $(ENGINE),$(ENGINE) load --input bin/image-$(ARCH).tar,@echo 'Found neither docker nor podman to load it into. "make push" needs neither.')
+	$(if $(ENGINE),$(ENGINE) load --input bin/image-$(ARCH).tar,@echo 'It was not loaded, as there is no running Docker and no podman. "make push" needs neither.')
 
-push: $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES, and send it to its registry
+push: check-image $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES, and send it to its registry
 	@$(RELEASE) push '$(IMAGE)' $^
 
 .PHONY: dist dist-start dist-chart
@@ -39,9 +43,8 @@ dist: dist-start dist-chart $(addprefix dist-for-,$(subst /,-,$(PLATFORMS))) $(K
 	@sed -e '/^#/d' -e 's/VERSION/$(VERSION)/' -e '/^  platforms:/q' deploy/krew.yaml | cat - bin/dist/*.krew >dist/tether.yaml
 	cd dist && $(SHA256) * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
 
-dist-start:
+dist-start: check-image
 	@echo '$(VERSION)' | grep -Eq '^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || { echo 'VERSION must look like v1.2.3, not $(VERSION).' >&2; exit 1; }
-	@echo '$(IMAGE)' | grep -Eq '^[^@]+:[^/:@]+$$' || { echo 'IMAGE must end in a tag, as in example.com/pvc-tether:$(VERSION).' >&2; exit 1; }
 	rm -rf dist bin/dist && mkdir -p dist bin/dist
 
 # Helm's package holds the dates of the files, so it is unpacked, given IMAGE, and packed again without them.

@@ -10,8 +10,9 @@ $(CLUSTER_TEST): build $(KUBE_BIN)/kubectl
 
 .PHONY: test-cluster test-kind
 test-cluster: ## Run the acceptance test on the cluster of KUBECONFIG, with IMAGE; name both on the command line
-	@test '$(origin KUBECONFIG), $(origin IMAGE)' = 'command line, command line' || \
+	@test '$(origin KUBECONFIG), $(origin IMAGE)' = 'command line, command line' && test -n '$(IMAGE)' || \
 		{ echo 'Name both outright: make test-cluster KUBECONFIG=FILE IMAGE=example.com/pvc-tether:v0.1.0' >&2; exit 1; }
+	@test -f '$(KUBECONFIG)' || { echo 'KUBECONFIG is "$(KUBECONFIG)", which is not a file.' >&2; exit 1; }
 	@$(MAKE) --no-print-directory $(CLUSTER_TEST)
 	@SANDBOX_PATIENCE=10m exec $(CLUSTER_TEST) -test.v -cluster='$(KUBECONFIG)' -image='$(IMAGE)' -step-image='$(STEP_IMAGE)'
 

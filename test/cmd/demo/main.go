@@ -49,7 +49,8 @@ func main() {
 		fmt.Println("   The scratch claim went with its Workflow, and the model stayed.")
 
 		fmt.Println("\n3. The same, with pvc-tether/keep-for=8s on the namespace")
-		held := run{c, "held", "8s"}
+		fmt.Println("   The namespace becomes a second owner, which holds the claim when its Workflow goes.")
+		held := run{c, "team-a", "8s"}
 		if err := held.show(ctx, "enforce", model, scratch); err != nil {
 			return err
 		}
@@ -97,7 +98,7 @@ func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 	}); err != nil {
 		return err
 	}
-	return r.expect(ctx, "The garbage collector has been. What is left:", remaining...)
+	return r.expect(ctx, "The garbage collector has run. What is left:", remaining...)
 }
 
 func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
