@@ -35,7 +35,7 @@ image: $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES into bin/, and load the one f
 	$(if $(ENGINE),$(ENGINE) load --input bin/image-$(ARCH).tar,@echo 'It was not loaded, as there is no running Docker and no podman. "make push" needs neither.')
 
 push: check-image $(IMAGE_ARCHIVES) ## Build IMAGE for ARCHES, and send it to its registry
-	@$(RELEASE) push '$(IMAGE)' $^
+	@$(RELEASE) push '$(IMAGE)' $(IMAGE_ARCHIVES)
 
 .PHONY: dist dist-start dist-chart
 dist: dist-start dist-chart $(addprefix dist-for-,$(subst /,-,$(PLATFORMS))) $(KUBE_BIN)/kubectl ## Build a whole release into dist/
