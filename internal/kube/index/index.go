@@ -33,13 +33,13 @@ func New() *Index {
 		Namespaces: Table[ownerref.Namespace]{Read: readNamespace},
 		Claims:     Table[lifetime.Claim]{Read: readClaim, keys: claimKeys},
 		Pods:       Table[ownerref.Pod]{Read: readPod, keys: podKeys},
-		Workflows:  Table[lifetime.Run]{Read: readWorkflow, keys: workflowKeys},
+		Workflows:  Table[lifetime.Run]{Read: readWorkflow, keys: workflowKeys, names: namesOfRun},
 	}
 }
 
 // AddConsumerKind makes the table for one more kind of consumer. It must not be called while the index is being read.
 func (ix *Index) AddConsumerKind() *Table[ownerref.Consumer] {
-	table := &Table[ownerref.Consumer]{Read: readConsumer, keys: consumerKeys}
+	table := &Table[ownerref.Consumer]{Read: readConsumer, names: namesOfConsumer}
 	ix.consumers = append(ix.consumers, table)
 	return table
 }
@@ -59,13 +59,16 @@ func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	f.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
 	names := claim.LookupKeys()
 	for _, table := range ix.consumers {
-		f.Consumers = append(f.Consumers, copies(table.naming(claim.Namespace, namesOfConsumer, names...))...)
+		f.Consumers = append(f.Consumers, copies(table.naming(claim.Namespace, names...))...)
 	}
 	for _, clone := range ix.Claims.find(claim.Namespace, byClaim, claim.Name) {
 		f.Consumers = append(f.Consumers, clone.AsClone())
 	}
 
-	for _, run := range ix.Workflows.naming(claim.Namespace, namesOfRun, claim.Name, EveryClaim) {
+	for _, run := range ix.Workflows.naming(claim.Namespace, claim.Name, EveryClaim) {
+		f.Add(run)
+	}
+	for _, run := range ix.Workflows.find(claim.Namespace, byClaim, claim.Name) {
 		f.Add(run)
 	}
 	for _, uid := range relatedRuns(claim, f.Pods) {

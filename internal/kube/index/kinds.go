@@ -124,7 +124,7 @@ func readWorkflow(object metav1.Object) (*lifetime.Run, string) {
 }
 
 func workflowKeys(wf *lifetime.Run) []key {
-	keys := append(keysForClaims(wf.Names), key{byRun, string(wf.UID)})
+	keys := keysFor(byRun, string(wf.UID))
 	marked := (&ownerref.Workflow{Marks: wf.Marks}).Mentions()
 	keys = append(keys, keysFor(byClaim, marked...)...)
 	if wf.Parent != "" {
@@ -138,11 +138,8 @@ func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {
 	if len(consumer.Claims) == 0 {
 		return nil, ""
 	}
+	slices.Sort(consumer.Claims)
 	return &consumer, consumer.Excess
-}
-
-func consumerKeys(consumer *ownerref.Consumer) []key {
-	return keysForClaims(consumer.Claims)
 }
 
 func namesOfRun(run *lifetime.Run) []string { return run.Names }

@@ -20,10 +20,8 @@ type Fact interface {
 type lookup uint8
 
 const (
-	// byClaim is the name of a claim that the object mounts or names.
+	// byClaim is the name of a claim that the object mounts, marks or copies.
 	byClaim lookup = iota
-	// byManyClaims has no value. It stands for the byClaim keys of an object that has too many.
-	byManyClaims
 	// byAsk is the name of a claim that a step is about to make.
 	byAsk
 	// byRun is the UID of a Workflow, or of the object's.
@@ -48,14 +46,35 @@ type Table[F Fact] struct {
 	Read func(metav1.Object) (facts *F, excess string)
 	// keys lists what to find a fact by, within its namespace.
 	keys func(*F) []key
+	// names lists, in order, the words of a fact that could be a claim's name. There may be thousands.
+	names func(*F) []string
 
 	mu         sync.RWMutex
 	namespaces map[string]*shelf[F]
 }
 
 type shelf[F Fact] struct {
-	byName map[string]*F
-	byKey  map[key][]*F
+	byName   map[string]*F
+	byKey    postings[key, F]
+	byBucket postings[bucket, F]
+}
+
+// postings finds facts by something that they have.
+type postings[K key | bucket, F Fact] map[K][]*F
+
+func (p postings[K, F]) add(facts *F, keys []K) {
+	for _, k := range keys {
+		p[k] = append(p[k], facts)
+	}
+}
+
+func (p postings[K, F]) remove(facts *F, keys []K) {
+	for _, k := range keys {
+		p[k] = slices.DeleteFunc(p[k], func(f *F) bool { return f == facts })
+		if len(p[k]) == 0 {
+			delete(p, k)
+		}
+	}
 }
 
 // Add reads an object and stores its facts.
@@ -74,36 +93,22 @@ func (t *Table[F]) Put(namespace, name string, facts *F) (old *F) {
 	}
 	s := t.namespaces[namespace]
 	if s == nil {
-		s = &shelf[F]{byName: map[string]*F{}, byKey: map[key][]*F{}}
+		s = &shelf[F]{byName: map[string]*F{}, byKey: postings[key, F]{}, byBucket: postings[bucket, F]{}}
 		t.namespaces[namespace] = s
 	}
 	old = s.byName[name]
-	s.remove(name, t.keysOf(old))
+	delete(s.byName, name)
+	s.byKey.remove(old, t.keysOf(old))
+	s.byBucket.remove(old, t.bucketsOf(old))
 	if facts != nil {
-		s.add(name, facts, t.keysOf(facts))
+		s.byName[name] = facts
+		s.byKey.add(facts, t.keysOf(facts))
+		s.byBucket.add(facts, t.bucketsOf(facts))
 	}
 	if len(s.byName) == 0 {
 		delete(t.namespaces, namespace)
 	}
 	return old
-}
-
-func (s *shelf[F]) add(name string, facts *F, keys []key) {
-	s.byName[name] = facts
-	for _, k := range keys {
-		s.byKey[k] = append(s.byKey[k], facts)
-	}
-}
-
-func (s *shelf[F]) remove(name string, keys []key) {
-	old := s.byName[name]
-	delete(s.byName, name)
-	for _, k := range keys {
-		s.byKey[k] = slices.DeleteFunc(s.byKey[k], func(f *F) bool { return f == old })
-		if len(s.byKey[k]) == 0 {
-			delete(s.byKey, k)
-		}
-	}
 }
 
 func (t *Table[F]) keysOf(facts *F) []key {
@@ -135,21 +140,6 @@ func (t *Table[F]) find(namespace string, by lookup, values ...string) []*F {
 	return found
 }
 
-// naming finds the facts that name one of some claims. If a fact has many names, names must give them in order.
-func (t *Table[F]) naming(namespace string, names func(*F) []string, claims ...string) []*F {
-	found := t.find(namespace, byClaim, claims...)
-	for _, facts := range t.find(namespace, byManyClaims, "") {
-		namesIt := func(claim string) bool {
-			_, named := slices.BinarySearch(names(facts), claim)
-			return named
-		}
-		if slices.ContainsFunc(claims, namesIt) {
-			found = append(found, facts)
-		}
-	}
-	return found
-}
-
 // In returns a namespace's facts by name.
 func (t *Table[F]) In(namespace string) map[string]*F {
 	t.mu.RLock()
@@ -173,15 +163,6 @@ func keysFor(by lookup, values ...string) []key {
 		keys[i] = key{by, value}
 	}
 	return keys
-}
-
-// keysForClaims gives a long list just one key, since a key takes several times the memory of a name.
-func keysForClaims(names []string) []key {
-	const most = 256
-	if len(names) > most {
-		return []key{{lookup: byManyClaims}}
-	}
-	return keysFor(byClaim, names...)
 }
 
 func copies[F Fact](facts []*F) []F {

@@ -1,0 +1,38 @@
+package index
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
+)
+
+func TestNaming_FindsExactlyTheFactsWithThatName(t *testing.T) {
+	table := New().AddConsumerKind()
+	sizes := map[string]int{"few": 3, "many": mostNames, "wordy": mostNames + 1}
+	for name, size := range sizes {
+		consumer := &ownerref.Consumer{Identity: ownerref.Identity{Name: name}}
+		for i := range size {
+			consumer.Claims = append(consumer.Claims, fmt.Sprint(name, "-", i))
+		}
+		slices.Sort(consumer.Claims)
+		table.Put("team", name, consumer)
+	}
+
+	for name, size := range sizes {
+		// Thousands of other names share buckets with these.
+		for i := range 2 * size {
+			claim := fmt.Sprint(name, "-", i)
+			found := table.naming("team", claim)
+			isFound := len(found) == 1 && found[0].Name == name
+			if isFound != (i < size) || len(found) > 1 {
+				t.Fatalf("%s is named by %d facts", claim, len(found))
+			}
+		}
+		table.Put("team", name, nil)
+		if found := table.naming("team", name+"-0"); len(found) > 0 {
+			t.Errorf("%s is still found after its removal", name)
+		}
+	}
+}
