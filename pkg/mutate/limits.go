@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
 )
@@ -76,10 +75,6 @@ func (b budget) read(w http.ResponseWriter, r *http.Request, limit int64, reserv
 	values := jsonsize.Values(data)
 	if values > jsonsize.MaxValues {
 		return nil, tooLarge(fmt.Sprintf("%d JSON values", jsonsize.MaxValues))
-	}
-	// The library would read anything else as YAML, whose aliases escape the count above.
-	if !yaml.IsJSONBuffer(data) {
-		return nil, unreadable(errors.New("it is not a JSON object"))
 	}
 	return data, reserved.take(ctx, b.decoding, int64(values)*jsonsize.BytesPerValue)
 }

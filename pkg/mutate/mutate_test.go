@@ -156,7 +156,7 @@ func TestReviewCannotBeRead_AnswerIsAnHTTPErrorAndNoDenial(t *testing.T) {
 		status int
 	}{
 		"unexpected end":     {strings.NewReader(`{"request":`), http.StatusBadRequest},
-		"not a JSON object":  {strings.NewReader("request: {uid: a}"), http.StatusBadRequest},
+		"invalid character":  {strings.NewReader("request: {uid: a}"), http.StatusBadRequest},
 		"holds no request":   {strings.NewReader(`{}`), http.StatusBadRequest},
 		"100000 JSON values": {strings.NewReader(strings.Repeat("[", 100_001)), http.StatusRequestEntityTooLarge},
 		// A reader of unknown length is sent in chunks.

@@ -1,12 +1,10 @@
 package mutate
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	kjson "sigs.k8s.io/json"
 )
 
 // admitFunc returns an error for an object that it cannot work on. Its log names the request.
@@ -51,47 +50,35 @@ func (t transport) answer(w http.ResponseWriter, r *http.Request, limit int64, a
 		return refused
 	}
 
-	understood := false
-	hook := &webhook.Admission{
+	var review admissionv1.AdmissionReview
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(body, &review); err != nil {
+		return unreadable(err)
+	}
+	if review.Request == nil || (review.Request.UID == "" && review.Request.Operation == "") {
+		return unreadable(errors.New("it holds no request"))
+	}
+
+	hook := webhook.Admission{
 		// Its own recovery would answer with a denial, so allow recovers first.
 		RecoverPanic: new(false),
 		// We log each outcome ourselves, once.
 		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return logr.Discard() },
 		Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
-			if understood = request.UID != "" || request.Operation != ""; !understood {
-				return admission.Errored(http.StatusBadRequest, errors.New("it holds no request"))
-			}
 			return t.allow(ctx, request, admit)
 		}),
 	}
-	inner := r.WithContext(r.Context())
-	inner.Body, inner.Header = io.NopCloser(bytes.NewReader(body)), http.Header{"Content-Type": {"application/json"}}
-	reply := &heldReply{ResponseWriter: w}
-	hook.ServeHTTP(reply, inner)
-	if !understood {
-		return unreadable(reply.complaint())
-	}
-	w.Header().Set("Content-Type", "application/json")
-	if _, err := reply.body.WriteTo(w); err != nil {
-		t.log.Warn("cannot send a response; the object passes unchanged", zap.Error(err))
-	}
+	response := hook.Handle(r.Context(), admission.Request{AdmissionRequest: *review.Request})
+	t.send(w, response)
 	return nil
 }
 
-// heldReply keeps the library's answer back, since it words a body that it cannot read as a denial.
-type heldReply struct {
-	http.ResponseWriter
-	body bytes.Buffer
-}
-
-func (h *heldReply) Write(data []byte) (int, error) { return h.body.Write(data) }
-
-func (h *heldReply) complaint() error {
-	var review admissionv1.AdmissionReview
-	if err := json.Unmarshal(h.body.Bytes(), &review); err != nil {
-		return err
+func (t transport) send(w http.ResponseWriter, response admission.Response) {
+	review := admissionv1.AdmissionReview{Response: &response.AdmissionResponse}
+	review.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind("AdmissionReview"))
+	w.Header().Set("Content-Type", "application/json")
+	if err := json.NewEncoder(w).Encode(review); err != nil {
+		t.log.Warn("cannot send a response; the object passes unchanged", zap.Error(err))
 	}
-	return errors.New(review.Response.Result.Message)
 }
 
 // allow runs admit, and lets the object through unchanged if that fails in any way.
