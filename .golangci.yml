@@ -32,6 +32,18 @@ linters:
           deny:
             - pkg: github.com/pvc-tether/pvc-tether/internal/server
               desc: only the server may import this; move what both programs need to internal/kube
+        pkg-stands-alone:
+          files: ["**/pkg/**", "!$test"]
+          deny:
+            - pkg: github.com/pvc-tether/pvc-tether/internal
+              desc: imports point from internal to pkg; give the package an interface of its own
+        lifetime-has-no-client:
+          files: ["**/internal/lifetime/**", "!$test"]
+          deny:
+            - pkg: github.com/pvc-tether/pvc-tether/internal/kube
+              desc: the lifetime is given its facts, and knows neither clients nor stored formats
+            - pkg: k8s.io/client-go
+              desc: the lifetime is given its facts
     errcheck:
       # Closing what was only read from, or is being given up, has no error worth handling.
       exclude-functions:

@@ -165,4 +165,4 @@ undeploy: ## Uninstall from kubectl's current context; owner references stay
 	$(KUBECTL) delete --ignore-not-found -k '$(OVERLAY)'
 	@! $(KUBECTL) get mutatingwebhookconfigurations -l app.kubernetes.io/name=pvc-tether -o name | grep . || \
 		{ echo 'That install is still there. Give the OVERLAY that it was installed from.' >&2; exit 1; }
-	@echo 'Tethered claims still go with their Workflows. To keep them all: kubectl tether keep --all -A'
+	@echo 'Tethered claims keep their hold, so they now stay. To untether them all: kubectl tether keep --all -A'

@@ -8,15 +8,15 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No replica is ready, so new claims leak and wanted ones are not released. Run kubectl tether doctor.
+          summary: No replica is ready, so new claims leak and no claim is deleted. Run kubectl tether doctor.
 
       - alert: PvcTetherNotReleasing
-        expr: max(pvc_tether_leader) == 0 or sum(increase(pvc_tether_reconcile_errors_total[5m])) > 0
+        expr: max(pvc_tether_caches_synced) == 0 or sum(increase(pvc_tether_reconcile_errors_total[5m])) > 0
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: No replica runs the controller, or it cannot patch claims, so wanted ones may be deleted. Read the server's log.
+          summary: No replica has filled its caches, or changes to claims fail, so claims are neither released nor deleted. Read the server's log.
 
       - alert: PvcTetherCachesStale
         expr: min(pvc_tether_caches_fresh) == 0
@@ -24,7 +24,26 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A replica cannot follow the cluster, so it misses keep and new claims may leak. Check its link to the API server.
+          summary: A replica cannot follow the cluster, so it deletes nothing and new claims may leak. Check its link to the API server.
+
+      - alert: PvcTetherKindUnreadable
+        expr: max by (resource, cause) (pvc_tether_unreadable_kind) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            pvc-tether cannot read {{ $labels.resource }} ({{ $labels.cause }}), so it deletes no claim and a rollout does not finish.
+            Run kubectl tether doctor.
+
+      - alert: PvcTetherEndsUnseen
+        expr: sum(increase(pvc_tether_releases_total{reason="end-unseen"}[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Workflows were deleted while no replica was watching, so their claims were released and are still billed.
+            To list them, run kubectl tether status -A --reason end-unseen.
 
       # Each replica sees the same loss.
       - alert: PvcTetherClaimsLost

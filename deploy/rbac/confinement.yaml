@@ -30,6 +30,9 @@ spec:
       expression: request.operation == 'DELETE'
     - name: ourKeys
       expression: "['pvc-tether/reason', 'pvc-tether/workflow', 'pvc-tether/co-owners', 'pvc-tether/hold', 'pvc-tether/expires']"
+    # The first is what earlier releases stored.
+    - name: recordKeys
+      expression: "['pvc-tether/hold', 'record.pvc-tether/history']"
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: annotations
@@ -66,14 +69,25 @@ spec:
         variables.oldOwners.filter(o, !o.?controller.orValue(false) && (
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && (variables.wasOurs || variables.saysKeep) ||
         o.kind == 'Namespace' && o.apiVersion == 'v1' && o.name == request.namespace &&
-        (variables.wasOurs || variables.saysKeep && 'pvc-tether/hold' in variables.oldAnnotations)))
+        (variables.wasOurs || variables.saysKeep && variables.recordKeys.exists(k, k in variables.oldAnnotations))))
     - name: onlyHeld
       expression: size(variables.oldOwners) == 1 && variables.oldOwners[0] in variables.holds
+    # To swap the hold for one deleted Workflow has the garbage collector delete the claim, so it counts as a deletion.
+    - name: lettingGo
+      expression: >-
+        !variables.deleting && variables.onlyHeld && variables.reason == 'expiring' && size(variables.owners) == 1 &&
+        variables.owners.all(o, o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') &&
+        !o.?controller.orValue(false) && !o.?blockOwnerDeletion.orValue(false))
+    - name: removing
+      expression: variables.deleting || variables.lettingGo
   validations:
-    - message: pvc-tether may delete only an expiring claim whose sole owner is its hold
-      expression: "!variables.deleting || variables.oldReason == 'expiring' && variables.onlyHeld && !variables.saysKeep"
-    - message: pvc-tether may delete only in a namespace labelled pvc-tether/mode=enforce
-      expression: "!variables.deleting || dyn(namespaceObject.metadata).?labels[?'pvc-tether/mode'].orValue('').lowerAscii() == 'enforce'"
+    - message: pvc-tether may delete or let go of only an expiring claim whose sole owner is its hold
+      expression: "!variables.removing || variables.oldReason == 'expiring' && variables.onlyHeld && !variables.saysKeep"
+    - message: pvc-tether may delete or let go of a claim only in a namespace labelled pvc-tether/mode=enforce
+      expression: "!variables.removing || dyn(namespaceObject.metadata).?labels[?'pvc-tether/mode'].orValue('').lowerAscii() == 'enforce'"
+    # During a rollout, a replica of an earlier release must not start a countdown from a record that it cannot read.
+    - message: pvc-tether may not write an older record beside record.pvc-tether/history
+      expression: "variables.deleting || !variables.recordKeys.all(k, k in variables.annotations)"
     # Other labels and annotations are left free, since another webhook may stamp them on our every update.
     - message: pvc-tether may change only a claim's owner references and its own annotations, not its spec, finalizers or settings
       expression: >-
@@ -89,7 +103,7 @@ spec:
         variables.wasOurs && (variables.reason == 'tethered' || variables.onlyHeld)
     - message: pvc-tether may add only Workflows and the hold as owners, and only beside those it has
       expression: >-
-        variables.deleting || size(variables.added) == 0 ||
+        variables.removing || size(variables.added) == 0 ||
         (variables.wasOurs && size(variables.ourOldOwners) > 0 && size(variables.removed) == 0 && variables.added.all(o,
         o.kind == 'Workflow' && o.apiVersion.startsWith('argoproj.io/') && !o.?controller.orValue(false) || o in variables.holds))
     # The garbage collector removes references by UID, so a dead one with a live owner's UID would take that owner with it.

@@ -1,6 +1,8 @@
 package lifetime
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,28 +10,49 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// This file has the steps that a person takes with the plugin. The controller announces any deadline that they set.
+// This file has what a person does with the plugin. Each command returns the claim as it
+// leaves it, and the controller announces any deadline that it sets.
 
-// KeepFor goes with a new keep-for on a tethered or expiring claim. If its runs are gone, the countdown starts afresh.
-func KeepFor(claim Claim, value string, now time.Time) Step {
-	f := claim.Alone()
-	terms := termsOf(f.Claim)
-	// The person has now said how long they mean, and the object with the mistake may be gone.
-	terms.Step, terms.Run, terms.Others = validPart(terms.Step), validPart(terms.Run), validPart(terms.Others)
-	record := claim.record()
-	record.Claim = claim.UID
-	step := Step{Change: ownerref.Change{Terms: &terms}, Record: &record}
-	if f.hasRuns() {
-		return step
+// Keep sets the keep policy, and releases the claim.
+func Keep(claim Claim, by Signature) Claim {
+	claim.Policy = ownerref.Setting{Value: ownerref.Keep, Set: true}
+	kept := Release{Verdict: ownerref.Verdict{Release: ownerref.Kept}}.Apply(claim.Alone())
+	kept.Signature = &by
+	return kept
+}
+
+// KeepFor sets keep-for on a tethered or expiring claim, and holds it. If its runs are gone, the countdown starts afresh.
+func KeepFor(f Facts, value string, by Signature, now time.Time) Claim {
+	f = f.asOf(now)
+	f.Claim.Retention.For = value
+	record := cmp.Or(f.Record, &Record{}).withMistakesExcused().updatedBy(f)
+
+	if !record.hasARunLeft() {
+		asked, _ := ownerref.ParseDuration(value)
+		start := startFor(asked, now)
+		// With the length that all settings give on record, the server does not take a longer keep-failed-for for a raise.
+		length := record.length(f.LastNotice, record.hasAFailure())
+		record.Countdown = Countdown{Since: start.Unix(), Seconds: int64(length.Seconds())}
+		record.Announced = 0
+		f.Expires, f.ExpiresUnreadable = start.Add(asked), false
 	}
+	if f.Signature != nil {
+		by.Before = f.Signature.Before
+	}
+	f.Signature = &by
+	return f.Whole().heldUnder(record, f.Namespace)
+}
 
-	// Record the longest length that any setting gives, so that the server does not take that for a raise.
-	claim.Retention.For = value
-	longest, _ := terms.Length(claim.Claim)
-	terms.Since, terms.Seconds = now.Unix()+1, int64(longest.Seconds())
-	asked, _ := ownerref.ParseDuration(value)
-	step.Expires = time.Unix(terms.Since, 0).Add(asked)
-	return step
+// withMistakesExcused is for when a person has said how long they mean. A step or a run may be
+// gone, and so past mending. The claim and its Namespace are not.
+func (r Record) withMistakesExcused() Record {
+	r.Unreadable = false
+	r.Settings = slices.Clone(r.Settings)
+	for i, entry := range r.Settings {
+		canBeMended := entry.Kind == ownerref.OnClaim || entry.Kind == ownerref.OnNamespace
+		r.Settings[i].Excused = !canBeMended && entry.Said.Problem() != ""
+	}
+	return r
 }
 
 // CurrentLimit is when a claim goes as things stand: a Deadline, or a Length after its run. It is zero for a claim that has no date.
@@ -39,49 +62,86 @@ type CurrentLimit struct {
 }
 
 // KeepForShortens reports whether KeepFor with this length would have a claim go sooner, or give it a date that it lacks.
-func KeepForShortens(claim Claim, namespace ownerref.Namespace, length time.Duration, now time.Time) (_ CurrentLimit, shortens bool) {
+func KeepForShortens(f Facts, length time.Duration, now time.Time) (_ CurrentLimit, shortens bool) {
 	// A claim without a hold can only gain time.
-	if !claim.Held() {
+	if !f.Whole().IsGuarded() {
 		return CurrentLimit{}, false
 	}
-	f := claim.Alone()
-	f.Namespace = namespace
-	life := Forecast(f, now)
-	_, hasLength := termsOf(claim.Claim).Length(claim.Claim)
+	a := assess(f.asOf(now))
 	switch {
-	case life.Blocker == Mistyped, !hasLength, f.isCounting() && claim.Expires.IsZero():
+	case a.record.mistake() != "":
 		return CurrentLimit{}, true
-	case f.hasRuns():
-		return CurrentLimit{Length: life.LengthOnSuccess}, length < life.LengthOnSuccess
-	case life.Deadline.IsZero() && !claim.Expires.After(now):
-		// It is waiting for something, and will get a new deadline then.
-		return CurrentLimit{Deadline: now.Add(life.Length)}, length < life.Length
+	case a.record.hasARunLeft():
+		onSuccess := Forecast(f, now).LengthOnSuccess
+		return CurrentLimit{Length: onSuccess}, length < onSuccess
+	case a.deadlineCameAsAnnounced() == UnreadableDate:
+		return CurrentLimit{}, true
 	default:
-		deadline := later(life.Deadline, claim.Expires)
-		return CurrentLimit{Deadline: deadline}, now.Add(length).Before(deadline.Add(-time.Second))
+		deadline := a.date()
+		return CurrentLimit{Deadline: deadline}, startFor(length, now).Add(length).Before(deadline)
 	}
 }
 
-// Expire is ownerref.Expire, with the record that ties the countdown to this claim.
-func Expire(f Facts, in string, now time.Time) Step {
-	f.Now = now
-	return Step{Change: ownerref.Expire(f.Usage, in), Record: newRecord(f.Usage)}
+// Expire holds an unowned claim, and sets its deadline a length of time such as "14d" from now.
+// If anything would save such a claim, the verdict says what, and the claim is not to be stored.
+func Expire(f Facts, in string, by Signature, now time.Time) (Claim, ownerref.Verdict) {
+	// Admission stops at the first reason to spare a claim, so a cache may name any claim that it spared.
+	if f.Claim.RefusalStands() && f.Claim.Reason != ownerref.WorkflowGone {
+		return Claim{}, ownerref.Verdict{Release: f.Claim.Reason}
+	}
+	earlier := f.standingRecord().withEndsAssumed(f)
+	record := earlier
+	record.Settings = append(slices.Clip(record.Settings), Entry{Kind: ByExpire, Said: ownerref.Retention{For: in}})
+
+	f = f.asOf(now)
+	f.Claim.Reason = ownerref.Expiring
+	f.Claim.Owners = []metav1.OwnerReference{ownerref.Hold(f.Namespace.Identity)}
+	f.Record = &record
+	a := assess(f)
+	switch mistake := a.record.mistake(); {
+	case a.verdict.Needed():
+		return Claim{}, a.verdict
+	case mistake != "":
+		return Claim{}, ownerref.Verdict{Release: ownerref.InvalidPolicy, Invalid: mistake}
+	}
+
+	// Neither what its author wrote on the claim nor what its record says is cut short.
+	earlier.Settings = hear(slices.Clone(earlier.Settings), Entry{Kind: ownerref.OnClaim, Said: f.Claim.Retention})
+	asked, _ := ownerref.ParseDuration(in)
+	length := max(asked, earlier.length(f.LastNotice, true))
+
+	claim := f.Whole().heldUnder(a.record, f.Namespace)
+	claim.Expires, claim.ExpiresUnreadable = later(f.Expires, startFor(length, now).Add(length)), false
+	claim.Signature = &by
+	return claim, ownerref.Verdict{}
 }
 
-// Adopted is the facts of a claim as an adoption would leave it.
-func Adopted(f Facts, adoption ownerref.Adoption) Facts {
-	f.Claim.Reason = ownerref.Tethered
-	f.Claim.Creator = adoption.Owners[0]
-	f.Claim.Terms = adoption.Terms
-	f.Claim.Expires, f.Claim.Undated = time.Time{}, false
-	f.Claim.Owners = []metav1.OwnerReference{}
-	for _, owner := range adoption.Owners {
-		f.Claim.Owners = append(f.Claim.Owners, ownerref.Reference(owner, false))
+// withEndsAssumed marks the runs that have gone as deleted, on the word of the person who expires the claim.
+func (r Record) withEndsAssumed(f Facts) Record {
+	r.Countdown = Countdown{}
+	r.Runs = slices.Clone(r.Runs)
+	for i, run := range r.Runs {
+		r.Runs[i].Deleted = run.Deleted || !f.exists(run.UID)
 	}
-	f.Record = nil
-	if adoption.Terms != nil {
-		f.Claim.Owners = append(f.Claim.Owners, ownerref.Hold(f.Namespace.Identity))
-		f.Record = newRecord(f.Usage, adoption.Owners...)
+	return r
+}
+
+// CancelExpiry undoes Expire. If what came before is not on record, the claim is left as released, which no sweep takes.
+func CancelExpiry(claim Claim) Claim {
+	before := Before{Reason: ownerref.Expiring}
+	if claim.Signature != nil && claim.Signature.Before != nil {
+		before = *claim.Signature.Before
 	}
-	return f
+	cancelled := claim
+	cancelled.Owners = claim.OtherOwners()
+	cancelled.Reason = before.Reason
+	cancelled.Expires, cancelled.ExpiresUnreadable = before.Expires, false
+	cancelled.Record, cancelled.HadHold, cancelled.Signature = nil, false, nil
+	if before.Reason == ownerref.EndUnseen {
+		record := *claim.Record
+		record.Settings = slices.DeleteFunc(slices.Clone(record.Settings), func(entry Entry) bool { return entry.Kind == ByExpire })
+		record.Countdown = Countdown{}
+		cancelled.Record, cancelled.HadHold = &record, true
+	}
+	return cancelled
 }

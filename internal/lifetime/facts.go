@@ -1,6 +1,7 @@
 package lifetime
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,51 +12,105 @@ import (
 // DefaultLastNotice is the server's --last-notice.
 const DefaultLastNotice = 24 * time.Hour
 
-// Claim is a claim with its records. Each is nil if it is absent or unreadable.
+// Claim is a claim, with all that is stored on it.
 type Claim struct {
 	ownerref.Claim
-	Record    *Record
+	Stored
+}
+
+// Stored is what a claim's annotations hold, beyond who owns it and why.
+type Stored struct {
+	// Record is nil unless the claim has had a hold. A held claim always has one.
+	Record *Record
+	// Expires is the date before which it does not go. It is zero if there is none.
+	Expires time.Time
+	// ExpiresUnreadable is set if someone has put a text there that is no date.
+	ExpiresUnreadable bool
+	// Signature is nil unless someone has run keep or expire on it.
 	Signature *Signature
+	// InvalidSetting is what made it invalid-policy, since the step or run that had it will go.
+	InvalidSetting string
 	// RunID and RunName are KFP's for the run that made it. They are empty for plain Argo.
 	RunID, RunName string
 }
 
-// Run is a Workflow, and what was seen of its deletion.
-type Run struct {
-	ownerref.Workflow
-	End End
+// IsLetGo reports whether the claim has passed the five checks, and waits for the garbage collector.
+func (c Claim) IsLetGo() bool {
+	return c.Record != nil && c.Record.LetGo != 0 && !c.Held() && len(c.Tethers()) > 0
 }
 
-// End is what was seen of a Workflow's deletion. Each value says more than the one before.
-type End uint8
+// IsGuarded reports whether the claim's deletion depends on the five checks.
+func (c Claim) IsGuarded() bool { return !c.Terminating && (c.Held() || c.IsLetGo()) }
 
-const (
-	// Unseen is for a Workflow that still exists, or went while we were not looking.
-	Unseen End = iota
-	// Deleted means that its facts are its last state.
-	Deleted
-	// Orphaned means the same, and that it was deleted with --cascade=orphan.
-	Orphaned
-)
+// IsExpiredByHand reports whether it got its hold from kubectl tether expire.
+func (c Claim) IsExpiredByHand() bool { return c.Record != nil && c.Record.isExpiredByHand() }
+
+// RecordedRuns are the runs in a guarded claim's record.
+func (c Claim) RecordedRuns() []Run {
+	if !c.Held() && !c.IsLetGo() {
+		return nil
+	}
+	return c.Record.Runs
+}
+
+// HasSeenTheEndOf reports whether a run's deletion is in a guarded claim's record.
+func (c Claim) HasSeenTheEndOf(uid types.UID) bool {
+	return slices.ContainsFunc(c.RecordedRuns(), func(run Run) bool { return run.UID == uid && run.Deleted })
+}
 
 // Facts are all that a claim's lifetime depends on.
 type Facts struct {
 	ownerref.Usage
-	Record    *Record
-	Signature *Signature
-	// Ends says what was seen of the deletion of each of Workflows.
-	Ends map[types.UID]End
+	Stored
+	// Partial is set unless all that is around the claim has been gathered. A Workflow that is missing may then still exist.
+	Partial bool
+	// WorkflowsNotServed is set if Argo's CRD has been removed. The garbage collector cannot then tell that a Workflow is gone.
+	WorkflowsNotServed bool
 	// RunsGoBy is when the last of its runs will have been deleted, if that is known.
 	RunsGoBy time.Time
 
-	// LastNotice is the least warning that a claim gets when the server has missed something.
+	Now time.Time
+	// LastNotice is the least warning that a claim gets after something has stood in the way of its deletion.
 	LastNotice time.Duration
 	// FreeSince is since when some replica has been able to delete, without a break. It is zero if this one cannot now.
 	FreeSince time.Time
 }
 
+// Alone is the facts of a claim of which nothing else is known.
+func (c Claim) Alone() Facts {
+	return Facts{Usage: ownerref.Usage{Claim: c.Claim, Workflows: map[types.UID]*ownerref.Workflow{}}, Stored: c.Stored, Partial: true}
+}
+
+// Whole is the claim that the facts are about.
+func (f Facts) Whole() Claim { return Claim{Claim: f.Claim, Stored: f.Stored} }
+
+// With is the same facts, about the claim as a change has left it.
+func (f Facts) With(claim Claim) Facts {
+	f.Claim, f.Stored = claim.Claim, claim.Stored
+	return f
+}
+
+// Add makes a run one of the facts, unless it is nil.
+func (f *Facts) Add(run *ownerref.Workflow) {
+	if run != nil {
+		f.Workflows[run.UID] = run
+	}
+}
+
+// exists is true of a Workflow that is being deleted, too.
+func (f Facts) exists(run types.UID) bool {
+	wf := f.Workflows[run]
+	return wf != nil && !wf.Gone
+}
+
+func (f Facts) isOwnedBy(run types.UID) bool {
+	return slices.ContainsFunc(f.Claim.Tethers(), func(owner ownerref.Identity) bool { return owner.UID == run })
+}
+
 // Forecast is Of for those who only print the answer. They cannot see the server, so it is taken to be running.
-func Forecast(f Facts, now time.Time) Life {
+func Forecast(f Facts, now time.Time) Life { return Of(f.asOf(now)) }
+
+func (f Facts) asOf(now time.Time) Facts {
 	f.Now = now
 	f.LastNotice = DefaultLastNotice
 	f.FreeSince = time.Unix(0, 0)
@@ -63,38 +118,5 @@ func Forecast(f Facts, now time.Time) Life {
 	if f.Namespace.Name == "" {
 		f.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeEnforce), Set: true}
 	}
-	return Of(f)
-}
-
-// Alone is the facts of a claim of which nothing else is known.
-func (c Claim) Alone() Facts {
-	return Facts{Usage: ownerref.Usage{Claim: c.Claim, Workflows: map[types.UID]*ownerref.Workflow{}}, Record: c.Record, Signature: c.Signature}
-}
-
-// Add makes a run one of the facts, unless it is nil.
-func (f *Facts) Add(run *Run) {
-	if run == nil {
-		return
-	}
-	f.Workflows[run.UID] = &run.Workflow
-	if run.End == Unseen {
-		return
-	}
-	if f.Ends == nil {
-		f.Ends = map[types.UID]End{}
-	}
-	f.Ends[run.UID] = run.End
-}
-
-// Stored is the claim with its records.
-func (f Facts) Stored() Claim { return Claim{Claim: f.Claim, Record: f.Record, Signature: f.Signature} }
-
-// review asks for releases and new owners only. Without the time, Review leaves countdowns alone.
-func review(u ownerref.Usage) ownerref.Change {
-	// The controller reads each new owner live. This keeps a release from waiting behind hundreds of reads.
-	const mostNewOwners = 16
-	u.Now = time.Time{}
-	change := ownerref.Review(u)
-	change.Add = change.Add[:min(len(change.Add), mostNewOwners)]
-	return change
+	return f
 }

@@ -1,154 +1,85 @@
 package lifetime
 
 import (
-	"encoding/json"
-	"fmt"
-	"reflect"
 	"slices"
-	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// These have a prefix of their own. Under "pvc-tether/", an earlier server would take them for typos.
-const (
-	// RecordAnnotation holds the Record of a held claim.
-	RecordAnnotation = "record.pvc-tether/lifetime"
-	// CoOwnerNamesAnnotation lists the names of the latest runs that were added as owners.
-	CoOwnerNamesAnnotation = "record.pvc-tether/co-owner-names"
-	// SignatureAnnotation holds a Signature.
-	SignatureAnnotation = "record.pvc-tether/last-command"
-	// MistakeAnnotation says what made a claim invalid-policy, since the step or run that had it will go.
-	MistakeAnnotation = "record.pvc-tether/mistake"
-)
-
-// ClipMistake is the form of MistakeAnnotation.
-func ClipMistake(problem string) string { return fmt.Sprintf("%.400s", problem) }
-
-// Record is what has been seen and announced of a held claim. The lengths of time are in its ownerref.Terms.
+// Record is what a claim remembers of the objects around it, which will be gone before it is.
 type Record struct {
 	// Claim is the UID of the claim that the record was written on. At admission it has none yet.
-	Claim types.UID `json:"claim,omitempty"`
-	// Runs are its owners. One that is gone stays here until its last state has been written into the terms.
-	Runs []RunRecord `json:"runs,omitempty"`
-	// Unseen is set if some run's end was not seen, until the next countdown starts.
-	Unseen bool `json:"unseen,omitempty"`
-	// Announced is the deadline that an Event has warned of, in Unix time.
-	Announced int64 `json:"announced,omitempty"`
-	// Reminder is when to warn of it again, in Unix time. It is zero after the last warning.
-	Reminder int64 `json:"reminder,omitempty"`
-	// Warnings counts the Events that have warned of a deadline.
-	Warnings int `json:"warnings,omitempty"`
-	// Void is set if the deadline no longer counts: it passed while something blocked the deletion, or a mistake suspended it.
-	Void bool `json:"void,omitempty"`
-	// Mistake is set while a length of time is mistyped.
-	Mistake Mistake `json:"mistyped,omitzero"`
+	Claim types.UID
+	// Settings has one entry for each object that has said how long to keep the claim.
+	Settings []Entry
+	// Runs are the Workflows that own the claim, and those that did until they were deleted.
+	Runs []Run
+	// EarlierFailure is set if a run that no longer fits in Runs had failed.
+	EarlierFailure bool
+	// Unreadable is set if the record that this one replaces could not be read. That may have said "for ever".
+	Unreadable bool
+
+	Countdown
+	// Announced is the last deadline that an Event has warned of, in Unix time.
+	Announced int64
+	// Warnings counts those Events.
+	Warnings int
 }
 
-// RunRecord is what counts of a run if it is deleted unseen.
-type RunRecord struct {
-	Name          string    `json:"name"`
-	UID           types.UID `json:"uid"`
-	Succeeded     bool      `json:"succeeded,omitempty"`
-	KeepOnFailure bool      `json:"keepOnFailure,omitempty"`
-	// Presumed is set once it has gone unseen, and been counted as such. A late watch may still bring its last state.
-	Presumed bool `json:"presumed,omitempty"`
+// Countdown is zero while the claim has a run left. Its times are in Unix time.
+type Countdown struct {
+	// Since is when it began, and Seconds how long the settings then asked for.
+	Since, Seconds int64
+	// Silent is set if it has no length, and so neither a date on the claim nor a warning.
+	Silent bool
+	// Reminder is when to warn of the deadline again. It is zero after the last warning.
+	Reminder int64
+	// HeldBack is set if something stood in the way that a person had to remove. The claim then gets the last notice.
+	HeldBack bool
+	// LetGo is when the claim was handed to the garbage collector.
+	LetGo int64
 }
 
-func (r RunRecord) identity() ownerref.Identity { return ownerref.Identity{Name: r.Name, UID: r.UID} }
+// collectorsPatience is how long a claim that was let go may wait. After that its checks are too old, and it gets its hold back.
+const collectorsPatience = 5 * time.Minute
 
-// ParseRecord is nil for a text that we cannot have written.
-func ParseRecord(text string) *Record {
-	// That is room for 250 owners with long names.
-	const longest, mostRuns = 96 << 10, 1000
-	if text == "" || len(text) > longest || strings.Count(text, "{") > mostRuns {
-		return nil
+func (c Countdown) hasBegun() bool { return c.Since != 0 }
+
+func (c Countdown) letGoUntil() time.Time { return time.Unix(c.LetGo, 0).Add(collectorsPatience) }
+
+// updatedBy adds what the facts show. What is out of sight stays as it was.
+func (r Record) updatedBy(f Facts) Record {
+	r.Claim = f.Claim.UID
+	r.Runs = f.withAllOwners(r.Runs)
+	r.Settings = f.currentSettings(r)
+	r.Runs = f.currentRuns(r)
+	r = r.withoutOldestRuns(f)
+
+	if r.hasARunLeft() {
+		r.Countdown = Countdown{}
 	}
-	var record Record
-	if json.Unmarshal([]byte(text), &record) != nil {
-		return nil
+	if f.Claim.Held() {
+		r.LetGo = 0
 	}
-	return &record
-}
-
-// String is the form of RecordAnnotation.
-func (r Record) String() string {
-	// Strings and numbers always encode.
-	text, _ := json.Marshal(r)
-	return string(text)
-}
-
-// sameAs leaves out Claim, which is not worth a write of its own.
-func (r Record) sameAs(other Record) bool {
-	r.Claim = other.Claim
-	return reflect.DeepEqual(r, other)
-}
-
-// AtAdmission is the record of a new claim that gets a hold.
-func AtAdmission(c ownerref.Creation) *Record {
-	u := ownerref.Usage{Namespace: c.Namespace, Workflows: map[types.UID]*ownerref.Workflow{c.Workflow.UID: c.Workflow}}
-	return newRecord(u, c.Workflow.Identity)
-}
-
-// newRecord is for a claim that gets its hold. A run's success is left for the controller to confirm.
-func newRecord(u ownerref.Usage, owners ...ownerref.Identity) *Record {
-	record := &Record{Claim: u.Claim.UID}
-	for _, owner := range owners {
-		record.Runs = append(record.Runs, RunRecord{Name: owner.Name, UID: owner.UID, KeepOnFailure: keepsOnFailure(u.Namespace, u.Workflows[owner.UID])})
+	if r.LetGo != 0 && !f.Now.Before(r.letGoUntil()) {
+		r.HeldBack = true
 	}
-	return record
+	return r
 }
 
-func keepsOnFailure(namespace ownerref.Namespace, wf *ownerref.Workflow) bool {
-	ownWish := wf != nil && wf.OnFailure.Set && !wf.OnFailure.Is(ownerref.Collect)
-	return ownWish || namespace.KeepsFailedRuns()
-}
-
-// record builds one from the owners if none is stored, as on a claim that an earlier release held.
-func (c Claim) record() Record {
-	if c.Record != nil {
-		return *c.Record
+// ChangedSince lists the objects of which this record says something else than an earlier one did.
+func (r Record) ChangedSince(earlier Record) []types.UID {
+	var changed []types.UID
+	for _, entry := range earlier.Settings {
+		if !slices.Contains(r.Settings, entry) {
+			changed = append(changed, entry.UID)
+		}
 	}
-	owners := c.Tethers()
-	if len(owners) == 0 && c.Reason == ownerref.Tethered {
-		owners = append(owners, c.Creator)
+	for _, run := range earlier.Runs {
+		if !slices.Contains(r.Runs, run) {
+			changed = append(changed, run.UID)
+		}
 	}
-	succeeded := c.Terms != nil && c.Terms.Succeeded
-	var record Record
-	for _, owner := range owners {
-		record.Runs = append(record.Runs, RunRecord{Name: owner.Name, UID: owner.UID, Succeeded: succeeded})
-	}
-	return record
-}
-
-// OpenRuns are the runs of a held claim whose last state would still count.
-func (c Claim) OpenRuns() []types.UID {
-	if !c.Held() {
-		return nil
-	}
-	var open []types.UID
-	for _, run := range c.record().Runs {
-		open = append(open, run.UID)
-	}
-	return open
-}
-
-// Lacks reports whether a deleted run's state has yet to be written into the claim's record.
-func (c Claim) Lacks(last *Run) bool {
-	return c.Held() && slices.ContainsFunc(c.record().Runs, func(run RunRecord) bool {
-		return run.UID == last.UID && (!run.Presumed || last.End != Unseen)
-	})
-}
-
-// isCopy reports whether a held claim's record was written on another claim.
-func (f Facts) isCopy() bool {
-	if f.Record != nil && f.Record.Claim != "" {
-		return f.Record.Claim != f.Claim.UID
-	}
-	// An earlier release recorded no UID. Its countdown must have begun after the claim was made.
-	terms := termsOf(f.Claim)
-	yetToBegin := f.Claim.Reason != ownerref.Expiring || (terms.In != "" && terms.Since == 0)
-	return !yetToBegin && terms.Since <= f.Claim.Created.Unix()
+	return changed
 }

@@ -1,94 +1,137 @@
 package lifetime
 
 import (
-	"maps"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// runAccount is what has become of the runs in a claim's record.
-type runAccount struct {
-	// open are the runs that still own the claim, and those whose last state has not come.
-	open []RunRecord
-	// counted is the claim's usage as if the runs that have just ended still owned it, so that their last states count.
-	counted ownerref.Usage
-	// ended is set if any run has just ended. unseen and orphaned say more of how.
-	ended, unseen, orphaned bool
+// This file keeps what has become of each of a claim's runs.
+
+// Run is a Workflow that owns the claim, or did until it was deleted.
+type Run struct {
+	ownerref.Identity
+	// Outcome is empty until it is known. It is final once the run is Deleted.
+	Outcome Outcome
+	// KeepOnFailure is set if on-failure: keep applied to it.
+	KeepOnFailure bool
+	// Retry is set if it continues an earlier run of the same name, and is not just a namesake.
+	Retry bool
+	// Deleted is set once a replica has seen its deletion, and has recorded its last state.
+	Deleted bool
 }
 
-func (f Facts) accountForRuns(recorded []RunRecord) runAccount {
-	account := runAccount{counted: f.Usage}
-	account.counted.Workflows = map[types.UID]*ownerref.Workflow{}
-	maps.Copy(account.counted.Workflows, f.Workflows)
+// Outcome is how a run ended.
+type Outcome string
 
-	noLongerOwners := map[types.UID]RunRecord{}
-	for _, run := range recorded {
-		noLongerOwners[run.UID] = run
-	}
+// A run has Failed if it has finished or been deleted without succeeding.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+)
+
+// withAllOwners adds the owners that are not on record, as when a person has added one.
+func (f Facts) withAllOwners(runs []Run) []Run {
+	runs = slices.Clone(runs)
 	for _, owner := range f.Claim.Tethers() {
-		account.addOwner(f, owner, noLongerOwners[owner.UID])
-		delete(noLongerOwners, owner.UID)
-	}
-	for _, run := range recorded {
-		_, hasLeft := noLongerOwners[run.UID]
-		wf := f.Workflows[run.UID]
-		// A run that lives on was removed from the owners by a person, and no longer counts.
-		if hasLeft && (wf == nil || wf.Terminating) {
-			account.addEnded(f, run)
+		if !slices.ContainsFunc(runs, func(run Run) bool { return run.UID == owner.UID }) {
+			runs = append(runs, Run{Identity: owner})
 		}
 	}
-	return account
+	return runs
 }
 
-// isOutOfSight is true if a Workflow is not among the facts, or only as it was some time before it went.
-func (f Facts) isOutOfSight(run types.UID) bool {
-	wf := f.Workflows[run]
-	return wf == nil || (wf.Terminating && f.Ends[run] == Unseen)
+// currentRuns brings each run that is in sight up to date.
+func (f Facts) currentRuns(r Record) []Run {
+	failureAddsTime := r.lengthOf(keepFailedFor) > 0
+	var runs []Run
+	for _, run := range r.Runs {
+		wf := f.Workflows[run.UID]
+		switch {
+		case wf != nil && f.wasPartedFrom(run, wf):
+			continue
+		case wf != nil && !run.Deleted:
+			run = f.seen(run, wf, failureAddsTime)
+		}
+		runs = append(runs, run)
+	}
+	return runs
 }
 
-func (a *runAccount) addOwner(f Facts, owner ownerref.Identity, record RunRecord) {
-	record.Name, record.UID, record.Presumed = owner.Name, owner.UID, false
-	if f.isOutOfSight(owner.UID) {
-		delete(a.counted.Workflows, owner.UID)
-	} else {
-		wf := f.Workflows[owner.UID]
-		record.Succeeded = wf.Finished && !wf.Failed
-		record.KeepOnFailure = keepsOnFailure(f.Namespace, wf)
-	}
-	a.open = append(a.open, record)
+// wasPartedFrom reports whether it was a person who took a run from the owners, and not the garbage collector.
+func (f Facts) wasPartedFrom(run Run, wf *ownerref.Workflow) bool {
+	lives := !wf.Terminating && !run.Deleted
+	return (lives || wf.Orphaned) && !f.isOwnedBy(run.UID)
 }
 
-func (a *runAccount) addEnded(f Facts, run RunRecord) {
-	if run.Presumed && f.isOutOfSight(run.UID) {
-		delete(a.counted.Workflows, run.UID)
-		a.open = append(a.open, run)
-		return
-	}
-	a.ended = true
-	a.orphaned = a.orphaned || f.Ends[run.UID] == Orphaned
-	claim := &a.counted.Claim
-	claim.Owners = append(slices.Clip(claim.Owners), ownerref.Reference(run.identity(), false))
-	if !f.isOutOfSight(run.UID) {
-		return
-	}
+func (f Facts) seen(run Run, wf *ownerref.Workflow, failureAddsTime bool) Run {
+	run.KeepOnFailure = f.KeepsOnFailure(wf)
+	// Only an unfinished Workflow shows this.
+	run.Retry = run.Retry || slices.Contains(wf.Continues, wf.Name)
+	run.Deleted = wf.Terminating
 
-	a.unseen = true
-	run.Presumed = true
-	a.open = append(a.open, run)
-	presumed := &ownerref.Workflow{Identity: run.identity(), Terminating: true, Finished: true, Failed: !run.Succeeded}
-	// What a cache last showed may be out of date, so it can only save the claim or add time.
-	if cached := f.Workflows[run.UID]; cached != nil {
-		presumed.Policy, presumed.Marks, presumed.OnFailure = cached.Policy, cached.Marks, cached.OnFailure
-		presumed.Failed = presumed.Failed || cached.Failed || !cached.Finished
-		terms := termsOf(*claim)
-		terms.Others = terms.Others.Longer(cached.Retention)
-		claim.Terms = &terms
+	// Before its deletion, a run's outcome is worth a write only if it changes what becomes of the claim.
+	outcomeMatters := run.Deleted || run.KeepOnFailure || failureAddsTime
+	switch {
+	case wf.Succeeded && outcomeMatters:
+		run.Outcome = Succeeded
+	case run.Deleted:
+		run.Outcome = Failed
+	default:
+		run.Outcome = ""
 	}
-	if run.KeepOnFailure {
-		presumed.OnFailure = ownerref.Setting{Value: ownerref.Keep, Set: true}
+	return run
+}
+
+func (r Record) hasARunLeft() bool {
+	return slices.ContainsFunc(r.Runs, func(run Run) bool { return !run.Deleted })
+}
+
+// isAFailure reports whether Runs[i] is not known to have succeeded, and no retry has made up for that.
+func (r Record) isAFailure(i int) bool {
+	run := r.Runs[i]
+	makesUp := func(later Run) bool { return later.Name == run.Name && later.Retry && later.Outcome == Succeeded }
+	return run.Outcome != Succeeded && !slices.ContainsFunc(r.Runs[i+1:], makesUp)
+}
+
+func (r Record) hasAFailure() bool {
+	for i := range r.Runs {
+		if r.isAFailure(i) {
+			return true
+		}
 	}
-	a.counted.Workflows[run.UID] = presumed
+	return r.EarlierFailure
+}
+
+// ifRunsSucceed is the record as it would be if each run that is left succeeded.
+func (r Record) ifRunsSucceed() Record {
+	r.Runs = slices.Clone(r.Runs)
+	for i, run := range r.Runs {
+		if !run.Deleted {
+			r.Runs[i].Outcome = Succeeded
+		}
+	}
+	return r
+}
+
+func (r Record) endedRuns() []ownerref.EndedRun {
+	var ended []ownerref.EndedRun
+	for i, run := range r.Runs {
+		if run.Deleted {
+			ended = append(ended, ownerref.EndedRun{UID: run.UID, Failed: run.Outcome == Failed && r.isAFailure(i)})
+		}
+	}
+	return ended
+}
+
+// unseenRuns have gone, and left neither a last state nor a record of their end.
+func (a assessment) unseenRuns() []Run {
+	var unseen []Run
+	for _, run := range a.record.Runs {
+		mayExist := a.Workflows[run.UID] != nil || (a.Partial && a.isOwnedBy(run.UID))
+		if !run.Deleted && !mayExist {
+			unseen = append(unseen, run)
+		}
+	}
+	return unseen
 }

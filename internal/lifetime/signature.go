@@ -2,8 +2,10 @@ package lifetime
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"time"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // LongestNote is in characters.
@@ -11,32 +13,17 @@ const LongestNote = 200
 
 // Signature says who last ran keep or expire on a claim. Anyone who can edit the claim can forge it.
 type Signature struct {
-	Command string `json:"command"`
-	User    string `json:"user,omitempty"`
-	Note    string `json:"note,omitempty"`
-	// ReasonBefore is the reason that expire replaced, for --cancel to put back. It is "none" if the claim had none.
-	ReasonBefore string `json:"reasonBefore,omitempty"`
+	Command string
+	User    string
+	Note    string
+	// Before is nil unless expire has been run on the claim.
+	Before *Before
 }
 
-// NoReason is the ReasonBefore of a claim that admission never saw.
-const NoReason = "none"
-
-// ParseSignature is nil for a text that we cannot have written.
-func ParseSignature(text string) *Signature {
-	const longest = 2048
-	var signature Signature
-	if text == "" || len(text) > longest || json.Unmarshal([]byte(text), &signature) != nil {
-		return nil
-	}
-	return &signature
-}
-
-// String is the form of SignatureAnnotation.
-func (s Signature) String() string {
-	s.User = fmt.Sprintf("%.128s", s.User)
-	// Strings always encode.
-	text, _ := json.Marshal(s)
-	return string(text)
+// Before is what expire replaced, for --cancel to put back.
+type Before struct {
+	Reason  ownerref.Reason
+	Expires time.Time
 }
 
 // Sentence is safe to print, and empty for nil.

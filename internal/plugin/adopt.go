@@ -11,13 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/adopt"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -78,7 +77,7 @@ func (p *proposal) planAdoptions(ctx context.Context, c client.Client, items []*
 		}
 		runs := strings.Join(names, ",")
 		rows = append(rows, []string{it.Claim.Namespace, it.Claim.Name, display.Size(float64(it.Claim.Bytes)), runs, whenAdopted(adoption), adoption.Why})
-		steps = append(steps, step{claim: &it.Claim, terms: fmt.Sprint(adoption.Owners, adoption.Terms, it.Protection), run: func() (string, error) {
+		steps = append(steps, step{claim: &it.Claim, terms: fmt.Sprint(adoption.Owners, it.Adopted(adoption.Adoption).Record.Settings, it.Protection), run: func() (string, error) {
 			return "tethered to " + runs, adoptOne(ctx, c, adoption)
 		}})
 	}
@@ -100,7 +99,9 @@ func whenAdopted(p adopt.Plan) string {
 		return "by " + display.Time(life.Deadline.Add(time.Minute-1))
 	case !life.Deadline.IsZero():
 		return "any moment now"
-	case p.Terms != nil:
+	case life.Blocker == lifetime.Mistyped, life.Blocker == lifetime.UnreadableDate:
+		return "once mended"
+	case life.Length > 0:
 		return duration.HumanDuration(life.Length) + " after the run"
 	default:
 		return "with the run"
@@ -118,10 +119,5 @@ func adoptOne(ctx context.Context, c client.Client, p adopt.Plan) error {
 			return errChanged
 		}
 	}
-	return patchAsPlanned(ctx, c, p.Item, func(claim ownerref.Claim) claimpatch.Patch {
-		current := p.Item.Facts
-		current.Usage = p.Item.With(p.Item.FindRun(p.Owners[0].UID))
-		current.Claim = claim
-		return claimpatch.Adopt(current, p.Adoption)
-	})
+	return patchAsPlanned(ctx, c, p.Item, p.Item.Adopted(p.Adoption).Whole())
 }

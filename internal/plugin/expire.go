@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
@@ -147,16 +146,13 @@ func (e *expirer) planAll(ctx context.Context, c client.Client, items []*invento
 	var steps []step
 	var retained []string
 	for _, it := range items {
-		planned := expire.Make(it, memos, e.in.text, now)
+		planned := expire.Make(it, memos, e.in.text, signature, now)
 		report.Add(it, planned)
 		if it.Retain && planned.Refusal == "" {
 			retained = append(retained, e.nameOf(it.Claim.Namespace, it.Claim.Name))
 		}
-		patch := func(claim ownerref.Claim) claimpatch.Patch {
-			return claimpatch.Expire(claim, it.Namespace.Identity, planned.Step).Signed(signature)
-		}
 		steps = append(steps, step{claim: &it.Claim, refusal: planned.Refusal, terms: it.Protection, run: func() (string, error) {
-			return "expires at " + display.Time(planned.Expires), patchAsPlanned(ctx, c, it, patch)
+			return "expires at " + display.Time(planned.Expires), patchAsPlanned(ctx, c, it, planned.Claim)
 		}})
 	}
 

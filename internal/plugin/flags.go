@@ -28,10 +28,15 @@ func (p *period) String() string { return p.text }
 func (*period) Type() string { return "time" }
 
 func (p *period) Set(value string) (err error) {
-	if p.length, err = ownerref.ParseDuration(value); err != nil {
+	p.length, err = ownerref.ParseDuration(value)
+	switch {
+	case errors.As(err, &ownerref.AmbiguousError{}):
+		return fmt.Errorf("it %w", err)
+	case err != nil:
 		return fmt.Errorf("it takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers: %w", err)
 	}
-	p.text = strings.ToLower(strings.TrimSpace(value))
+	// Without spaces, it can go into a label or a printed command.
+	p.text = strings.ToLower(strings.Join(strings.Fields(value), ""))
 	return nil
 }
 

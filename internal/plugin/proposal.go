@@ -19,6 +19,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/claimpatch"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
@@ -205,10 +206,10 @@ func stillAgreed(accepted, current []step) []job {
 }
 
 // patchAsPlanned fails if the claim has changed in any way that the plan rests on.
-func patchAsPlanned(ctx context.Context, c client.Client, it *inventory.Item, patch func(ownerref.Claim) claimpatch.Patch) error {
-	planned := it.Claim
+func patchAsPlanned(ctx context.Context, c client.Client, it *inventory.Item, after lifetime.Claim) error {
+	planned := it.Whole()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		_, err := c.Patch(ctx, patch(planned))
+		_, err := c.Patch(ctx, claimpatch.Patch{Before: planned, After: after})
 		if !apierrors.IsConflict(err) {
 			return err
 		}
@@ -219,7 +220,7 @@ func patchAsPlanned(ctx context.Context, c client.Client, it *inventory.Item, pa
 		if readErr != nil {
 			return readErr
 		}
-		current := facts.Claim(pvc)
+		current := facts.RecordedClaim(pvc)
 		// Binding a volume changes these, and no plan rests on them.
 		planned.ResourceVersion, planned.Volume, planned.Bytes = current.ResourceVersion, current.Volume, current.Bytes
 		if !reflect.DeepEqual(planned, current) || inventory.ProtectionOf(pvc) != it.Protection {

@@ -90,7 +90,7 @@ func (c *census) Collect(metrics chan<- prometheus.Metric) {
 func (c *census) count(now time.Time) (byState map[lifetime.State]total, due map[window]total) {
 	byState, due = map[lifetime.State]total{}, map[window]total{}
 	c.cache.EachClaim(func(claim lifetime.Claim, namespace ownerref.Namespace) {
-		state := lifetime.StateOf(claim.Claim, namespace)
+		state := lifetime.StateOf(claim, namespace)
 		byState[state] = byState[state].plus(claim)
 		if state != lifetime.Expiring {
 			return

@@ -12,12 +12,12 @@ func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pvc-tether",
 		Long: `pvc-tether makes an Argo Workflow an owner of the PersistentVolumeClaims that
-its steps create, so that Kubernetes deletes them with the Workflow. Under
-pvc-tether/keep-for, it deletes them itself, that long after the Workflow.
+its steps create, so that Kubernetes deletes them after the Workflow. It holds each
+claim back until pvc-tether/keep-for is over and it has checked that nobody wants it.
 
 Install it once per cluster with "kubectl apply -k deploy". It then acts only in
-namespaces labelled pvc-tether/mode=enforce or pvc-tether/mode=audit. It never
-denies a request, and it logs one JSON line for each decision.`,
+namespaces labelled pvc-tether/mode=enforce or pvc-tether/mode=audit. Its webhook
+never denies a request, and it logs one JSON line for each decision.`,
 		Version:       version.String(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,

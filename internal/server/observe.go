@@ -29,13 +29,12 @@ func newLogger(level zapcore.Level) *zap.Logger {
 // newRegistry holds the metrics of the process as a whole.
 func (s *server) newRegistry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.census)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.census, s.stalls)
 	factory := promauto.With(registry)
 	gauge := func(name, help string, value func() float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
 	gauge("pvc_tether_ready", "1 while this replica passes its readiness probe.", oneIf(func() bool { return s.ready() == nil }))
-	gauge("pvc_tether_leader", "1 while this replica runs the controller.", oneIf(s.controlling.Load))
 	gauge("pvc_tether_caches_synced", "1 once this replica has read every namespace, claim, pod, Workflow and consumer.", oneIf(s.cache.Synced))
 	gauge("pvc_tether_caches_fresh", "1 while every watch is open and the API server has answered in the last 10 s.", oneIf(s.cache.Fresh))
 	gauge("pvc_tether_certificate_expiry_timestamp_seconds", "When the serving certificate expires; 0 if there is none.",

@@ -44,7 +44,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.leafValidity, "leaf-validity", 7*24*time.Hour, "life of a self-managed serving certificate, which is replaced after two thirds of it")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while the Service stops sending requests")
 	o.lastNotice = model.Duration(lifetime.DefaultLastNotice)
-	flags.Var(&o.lastNotice, "last-notice", "warning that a claim gets when its deadline was missed, or the end of its run was not seen")
+	flags.Var(&o.lastNotice, "last-notice", "warning that a claim gets when its deadline was missed, or something held it back")
 	flags.BoolVar(&o.namespaceMetrics, "namespace-metrics", false, "also report what is due and what was collected for each namespace; this names tenants on the metrics port")
 	flags.TextVar(&o.logLevel, "log-level", zapcore.InfoLevel, "`level` to log from: debug, info, warn or error")
 }

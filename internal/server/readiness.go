@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
+	"github.com/pvc-tether/pvc-tether/internal/version"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 func (s *server) ready() error {
@@ -19,10 +21,22 @@ func (s *server) ready() error {
 	case s.draining.Load():
 		return errors.New("shutting down")
 	case !s.needed.Load() && !s.synced.Load():
-		return errors.New("filling its caches; if this lasts, the log says what it cannot list")
+		return s.whyNotSynced()
 	default:
 		return s.certs.Ready()
 	}
+}
+
+func (s *server) whyNotSynced() error {
+	if stalls := s.stalls.String(); stalls != "" {
+		return errors.New("filling its caches, and cannot read " + stalls)
+	}
+	return errors.New("filling its caches")
+}
+
+// answerCanary tells kubectl tether doctor which server this is, and what it cannot read.
+func (s *server) answerCanary() map[string]string {
+	return map[string]string{ownerref.CanaryAnnotation: version.String(), install.StallsAnnotation: s.stalls.String()}
 }
 
 // stepInIfAlone lets this replica serve before its caches are full, as admission can, when no other is ready.

@@ -20,6 +20,8 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/internal/server/certs"
 	"github.com/pvc-tether/pvc-tether/internal/server/controller"
+	"github.com/pvc-tether/pvc-tether/internal/server/formats"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 	"github.com/pvc-tether/pvc-tether/pkg/mutate"
 )
@@ -32,9 +34,10 @@ type server struct {
 	cache  *cache.Cache
 	certs  certs.Source
 	census *census
+	stalls *stall.Board
 
 	// needed is set once this replica has found that no other is ready.
-	needed, controlling, synced, draining atomic.Bool
+	needed, synced, draining atomic.Bool
 }
 
 // run serves until ctx ends, then drains.
@@ -49,7 +52,8 @@ func run(ctx context.Context, opts options) error {
 	if err := s.chooseCertificates(); err != nil {
 		return err
 	}
-	s.cache = cache.New(s.live, s.log)
+	s.stalls = stall.NewBoard(s.log)
+	s.cache = cache.New(s.live, s.log, s.stalls)
 	s.census = newCensus(s.cache, s.namespaceMetrics)
 	return s.serve(ctx)
 }
@@ -90,10 +94,10 @@ func (s *server) chooseCertificates() (err error) {
 
 func (s *server) serve(ctx context.Context) error {
 	registry := s.newRegistry()
-	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Log: s.log, Metrics: registry, Version: version.String()})
+	admission := mutate.NewHandler(mutate.Options{Cached: s.cache, Live: s.live, Formats: formats.Admission{}, Log: s.log, Metrics: registry, Canary: s.answerCanary})
 	reviewer := controller.New(controller.Options{
 		Cache: s.cache, Live: s.live, Core: s.live.Core, Leases: s.client.CoordinationV1().Leases(s.namespace),
-		LastNotice: time.Duration(s.lastNotice), Log: s.log, Metrics: registry, OnFreed: s.census.noteFreed,
+		LastNotice: time.Duration(s.lastNotice), Log: s.log, Metrics: registry, Stalls: s.stalls, OnFreed: s.census.noteFreed,
 	})
 	endpoints, err := s.listen(admission, registry)
 	if err != nil {
@@ -101,7 +105,7 @@ func (s *server) serve(ctx context.Context) error {
 	}
 	s.log.Info("serving", zap.String("version", version.String()), zap.String("address", s.webhookAddress), zap.String("metrics", s.metricsAddress))
 
-	// The controller goes on to the end of the drain too, since the garbage collector does not stop for us.
+	// The controller goes on to the end of the drain too, to record the ends of the runs that it has seen.
 	untilDrained, endDrain := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -113,7 +117,6 @@ func (s *server) serve(ctx context.Context) error {
 	// Every replica runs the controller. Each patch has a precondition, so only one of them can make a change.
 	background.Go(func() {
 		if toolscache.WaitForCacheSync(untilDrained.Done(), s.cache.Usable) {
-			s.controlling.Store(true)
 			reviewer.Run(untilDrained)
 		}
 	})

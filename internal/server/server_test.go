@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -8,8 +9,10 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
+	"go.uber.org/zap"
 
 	"github.com/pvc-tether/pvc-tether/internal/server/certs"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 )
 
 func TestFlags(t *testing.T) {
@@ -42,12 +45,13 @@ func TestReadiness(t *testing.T) {
 	}{
 		"serving":             {want: "ok"},
 		"untrusted":           {trouble: errors.New("caBundle lacks our CA"), want: "caBundle lacks our CA"},
-		"filling its caches":  {filling: true, want: "filling its caches"},
+		"filling its caches":  {filling: true, want: "filling its caches, and cannot read rayjobs.ray.io (Timeout)"},
 		"the same, but alone": {filling: true, alone: true, want: "ok"},
 		"draining":            {draining: true, want: "shutting down"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &server{certs: certificate{trouble: row.trouble}}
+			s := &server{certs: certificate{trouble: row.trouble}, stalls: stall.NewBoard(zap.NewNop())}
+			s.stalls.Note("a watch", "rayjobs.ray.io", context.DeadlineExceeded)
 			s.draining.Store(row.draining)
 			s.synced.Store(!row.filling)
 			s.needed.Store(row.alone)

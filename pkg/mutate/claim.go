@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -34,13 +33,13 @@ func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.
 		return admission.Response{}, err
 	}
 	if ptr.Deref(req.DryRun, false) && metav1.HasAnnotation(pvc.ObjectMeta, ownerref.CanaryAnnotation) {
-		return admission.Patched("", setEntry(annotationsPath, ownerref.CanaryAnnotation, h.Version)), nil
+		return admission.Patched("", annotationPatch(pvc.Annotations, h.Canary())...), nil
 	}
 	if !fitsAnnotationLimit(pvc) {
 		return admission.Response{}, errors.New("the claim's annotations leave no room for ours")
 	}
 
-	claim := facts.Claim(pvc)
+	claim := h.Formats.Claim(pvc)
 	creation, lookupErr := gather(ctx, h.Cached, req, claim)
 	decision := ownerref.Decide(creation)
 	trace(log, "cache", creation, decision)
@@ -51,7 +50,7 @@ func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.
 			trace(log, "live", creation, decision)
 		}
 	}
-	patch := claimPatch(pvc, creation, decision, h.blocking)
+	patch := h.patch(pvc, creation, decision)
 	if slices.ContainsFunc(claim.Owners, claim.IsOurs) && decision.Reason != ownerref.Tethered {
 		decision.Warnings = append(decision.Warnings, "removed the owner references that it had copied from another claim, which would have got it deleted")
 	}
@@ -60,7 +59,7 @@ func (h claimHandler) admit(ctx context.Context, log *zap.Logger, req admission.
 		h.record(log, req, pvc, creation, decision, lookupErr)
 	}
 	if decision.Reason == ownerref.Tethered {
-		decision.Warnings = append(decision.Warnings, notice(req.Namespace, creation, decision))
+		decision.Warnings = append(decision.Warnings, h.Formats.Outlook(pvc, creation)+" "+howToKeep(req.Namespace, creation))
 	}
 	return admission.Patched("", patch...).WithWarnings(prefixed(decision.Warnings)...), nil
 }
@@ -117,7 +116,7 @@ func (h claimHandler) record(log *zap.Logger, req admission.Request, pvc *corev1
 		zap.String("workflow", d.Workflow.Name),
 		zap.String("workflowUID", string(d.Workflow.UID)),
 		zap.Bool("blockOwnerDeletion", h.blocking && d.Reason == ownerref.Tethered),
-		zap.Bool("held", d.Terms != nil),
+		zap.Bool("held", d.Reason == ownerref.Tethered),
 		zap.Bool("dryRun", dryRun),
 		zap.Strings("warnings", d.Warnings),
 		zap.Error(lookupErr))

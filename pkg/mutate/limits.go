@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
+	"github.com/pvc-tether/pvc-tether/pkg/jsonsize"
 )
 
 const (

@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -37,15 +38,26 @@ type StepFinder interface {
 	StepsAskingFor(ctx context.Context, namespace, claim string) ([]ownerref.Pod, error)
 }
 
+// Formats knows how objects hold their facts, and how a claim stores a decision.
+type Formats interface {
+	Claim(*corev1.PersistentVolumeClaim) ownerref.Claim
+	Workflow(object []byte) (ownerref.Submission, error)
+	// Annotations are those that record a decision on a claim. One that the claim must not have is empty.
+	Annotations(*corev1.PersistentVolumeClaim, ownerref.Creation, ownerref.Decision) map[string]string
+	// Outlook says what will become of a claim that is being tethered, as a sentence about "this volume and its data".
+	Outlook(*corev1.PersistentVolumeClaim, ownerref.Creation) string
+}
+
 // Options are what the handler needs.
 type Options struct {
 	// Cached may lag the cluster a little; Live may not.
 	// Where they are StepFinders too, a claim made with a Secret token can be tethered.
 	Cached, Live Reader
+	Formats      Formats
 	Log          *zap.Logger
 	Metrics      prometheus.Registerer
-	// Version answers a canary.
-	Version string
+	// Canary gives the annotations that answer a dry run which has ownerref.CanaryAnnotation.
+	Canary func() map[string]string
 }
 
 // NewHandler serves AdmissionReviews for claims and Workflows.

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/server/formats"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -30,7 +31,7 @@ type reader struct {
 var run = ownerref.Identity{Name: "train", UID: "run-uid"}
 
 func (r reader) Namespace(context.Context, string) (ownerref.Namespace, error) {
-	return ownerref.Namespace{Label: ownerref.Setting{Value: "enforce", Set: true}}, nil
+	return ownerref.Namespace{Identity: ownerref.Identity{Name: "team", UID: "team-uid"}, Label: ownerref.Setting{Value: "enforce", Set: true}}, nil
 }
 
 func (r reader) Pod(_ context.Context, _ string, id ownerref.Identity) (*ownerref.Pod, error) {
@@ -49,9 +50,11 @@ type server struct {
 	logs *observer.ObservedLogs
 }
 
+func canary() map[string]string { return map[string]string{ownerref.CanaryAnnotation: "v1"} }
+
 func newServer(cached, live reader) server {
 	core, logs := observer.New(zap.InfoLevel)
-	return server{NewHandler(Options{Cached: cached, Live: live, Log: zap.New(core), Metrics: prometheus.NewRegistry(), Version: "v1"}), logs}
+	return server{NewHandler(Options{Cached: cached, Live: live, Formats: formats.Admission{}, Log: zap.New(core), Metrics: prometheus.NewRegistry(), Canary: canary}), logs}
 }
 
 func review(kind, object string) string {
@@ -99,8 +102,10 @@ func TestClaimIsTethered_PatchIsMinimalAndIdempotent(t *testing.T) {
 	const object = `{"future":{"a":1},"metadata":{"generateName":"d-","annotations":{"x":"y","pvc-tether/co-owners":"forged"}}}`
 	for path, blocking := range map[string]string{claimsPath: "", blockingClaimsPath: `,"blockOwnerDeletion":true`} {
 		got, _ := s.admitClaim(t, path, object)
-		want := `{"future":{"a":1},"metadata":{"generateName":"d-","annotations":{"x":"y","pvc-tether/reason":"tethered","pvc-tether/workflow":"train/run-uid"},
-			"ownerReferences":[{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"train","uid":"run-uid"` + blocking + `}]}}`
+		want := `{"future":{"a":1},"metadata":{"generateName":"d-","annotations":{"x":"y","pvc-tether/reason":"tethered","pvc-tether/workflow":"train/run-uid",
+			"record.pvc-tether/history":"{\"runs\":[{\"name\":\"train\",\"uid\":\"run-uid\"}]}"},
+			"ownerReferences":[{"apiVersion":"argoproj.io/v1alpha1","kind":"Workflow","name":"train","uid":"run-uid"` + blocking + `},
+			{"apiVersion":"v1","kind":"Namespace","name":"team","uid":"team-uid"}]}}`
 		if !jsonpatch.Equal([]byte(got), []byte(want)) {
 			t.Errorf("%s gave %s", path, got)
 		}
@@ -110,9 +115,17 @@ func TestClaimIsTethered_PatchIsMinimalAndIdempotent(t *testing.T) {
 	}
 }
 
+func TestClaimComesWithADate_ItStaysAndTheWarningGivesIt(t *testing.T) {
+	const date = "2099-01-31T12:00:00Z"
+	got, response := newServer(reader{}, reader{}).admitClaim(t, claimsPath, `{"metadata":{"generateName":"d-","annotations":{"pvc-tether/expires":"`+date+`"}}}`)
+	if !strings.Contains(got, date) || !strings.Contains(response.Warnings[0], "together with Workflow train, but not before "+date) {
+		t.Errorf("got %s, with the warnings %q", got, response.Warnings)
+	}
+}
+
 func TestLogLevelIsDebug_FactsAndDecisionNameTheRequest(t *testing.T) {
 	core, logs := observer.New(zap.DebugLevel)
-	s := server{NewHandler(Options{Cached: reader{}, Live: reader{}, Log: zap.New(core), Metrics: prometheus.NewRegistry()}), logs}
+	s := server{NewHandler(Options{Cached: reader{}, Live: reader{}, Formats: formats.Admission{}, Log: zap.New(core), Metrics: prometheus.NewRegistry()}), logs}
 	s.admitClaim(t, claimsPath, `{"metadata":{"name":"data"}}`)
 	var got []string
 	for _, entry := range logs.FilterField(zap.String("requestUID", "request-uid")).All() {

@@ -12,8 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
-	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -28,7 +26,7 @@ func (h workflowHandler) admit(ctx context.Context, log *zap.Logger, req admissi
 	if req.Operation != admissionv1.Create || req.Kind.Kind != "Workflow" {
 		return admission.Allowed(""), nil
 	}
-	wf, err := argo.Parse[argo.Workflow](req.Object.Raw)
+	wf, err := h.Formats.Workflow(req.Object.Raw)
 	if err != nil {
 		return admission.Response{}, err
 	}
@@ -41,15 +39,15 @@ func (h workflowHandler) admit(ctx context.Context, log *zap.Logger, req admissi
 	}
 
 	uncached := sets.New[string]()
-	for _, t := range ownerref.Uncached(ns, facts.Workflow(wf)) {
+	for _, t := range ownerref.Uncached(ns, wf.Workflow) {
 		uncached.Insert(t.Name)
 	}
 	var patch []jsonpatch.Operation
 	var names []string
-	for i, t := range wf.Spec.Templates {
-		if t != nil && t.Resource != nil && uncached.Has(t.Name) && t.Metadata.Labels[facts.CacheEnabledLabel] == "true" {
-			patch = append(patch, setEntry(fmt.Sprintf("/spec/templates/%d/metadata/labels", i), facts.CacheEnabledLabel, "false"))
-			names = append(names, t.Name)
+	for i, name := range wf.CachedSteps {
+		if name != "" && uncached.Has(name) {
+			patch = append(patch, setEntry(fmt.Sprintf("/spec/templates/%d/metadata/labels", i), ownerref.CacheEnabledLabel, "false"))
+			names = append(names, name)
 		}
 	}
 	dryRun := ptr.Deref(req.DryRun, false)

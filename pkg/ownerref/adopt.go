@@ -1,8 +1,6 @@
 package ownerref
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -12,8 +10,8 @@ type Adoption struct {
 	Reason Reason
 	// Owners are the creator, then the other runs that use the claim.
 	Owners []Identity
-	// Terms is set when the claim gets a hold as well.
-	Terms *Terms
+	// Step is the one that made the claim.
+	Step Pod
 }
 
 // Adopt decides as if step were creating the claim now, then reviews the
@@ -23,21 +21,18 @@ func Adopt(u Usage, step Pod) Adoption {
 		return Adoption{Reason: u.Claim.Reason}
 	}
 	// Judge it as a new claim. What was recorded earlier, such as former owners, must not count.
-	u.Claim.Reason, u.Claim.Creator, u.Claim.Terms = Untouched, Identity{}, nil
+	u.Claim.Reason, u.Claim.Creator = Untouched, Identity{}
 	u.Claim.CoOwners, u.Claim.CoOwnerNames = nil, nil
 	d := Decide(Creation{Namespace: u.Namespace, Claim: u.Claim, Caller: PodToken, Pod: &step, Workflow: u.Workflows[step.Workflow.UID]})
 	if d.Reason != Tethered && d.Reason != Audit {
 		return Adoption{Reason: d.Reason}
 	}
 	u.Claim.Reason, u.Claim.Creator, u.Claim.Owners = Tethered, d.Workflow, []metav1.OwnerReference{Reference(d.Workflow, false)}
-	if u.Claim.Terms = d.Terms; d.Terms != nil {
-		u.Claim.Owners = append(u.Claim.Owners, Hold(u.Namespace.Identity))
+	verdict := Review(u)
+	if verdict.Release != "" {
+		return Adoption{Reason: verdict.Release}
 	}
-	change := Review(u)
-	if change.Release != "" {
-		return Adoption{Reason: change.Release}
-	}
-	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, change.Add...), Terms: cmp.Or(change.Terms, d.Terms)}
+	return Adoption{Reason: d.Reason, Owners: append([]Identity{d.Workflow}, verdict.Add...), Step: step}
 }
 
 // RefusalStands reports whether the recorded reason forbids adoption, whatever else is known.

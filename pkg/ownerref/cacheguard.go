@@ -2,6 +2,17 @@ package ownerref
 
 import "slices"
 
+// CacheEnabledLabel sends a pod to KFP's v1 cache when it is exactly "true". It is from backend/src/cache/server/mutation.go in kubeflow/pipelines.
+const CacheEnabledLabel = "pipelines.kubeflow.org/cache_enabled"
+
+// Submission is a Workflow as it is being created.
+type Submission struct {
+	Workflow
+	GenerateName string
+	// CachedSteps has an entry for each of spec.templates: its name if it is a resource step with CacheEnabledLabel, and otherwise nothing.
+	CachedSteps []string
+}
+
 // NeedsCacheOff reports whether KFP's v1 cache must skip a template of a
 // Workflow that is being created. That cache would hand a later run the name
 // of a claim that went with an earlier one, and the later run would hang.

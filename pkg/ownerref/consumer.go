@@ -47,14 +47,14 @@ func (c Claim) LookupKeys() []string {
 // Service names a long-running service that wants the claim, as "Deployment web" or "pod web-0". It is empty if none does.
 func (u Usage) Service() string { return u.service().By() }
 
-func (u Usage) service() Change {
+func (u Usage) service() Verdict {
 	if i := slices.IndexFunc(u.Consumers, func(c Consumer) bool { return !c.Task }); i >= 0 {
-		return Change{Release: UsedByService, Consumer: &u.Consumers[i]}
+		return Verdict{Release: UsedByService, Consumer: &u.Consumers[i]}
 	}
 	if i := slices.IndexFunc(u.Pods, func(pod Pod) bool { return pod.Service && !pod.Terminating }); i >= 0 {
-		return Change{Release: UsedByService, Pod: u.Pods[i].Identity, Excess: u.Pods[i].Excess}
+		return Verdict{Release: UsedByService, Pod: u.Pods[i].Identity, Excess: u.Pods[i].Excess}
 	}
-	return Change{}
+	return Verdict{}
 }
 
 // Busy names an unfinished pod, job or clone that uses the claim. It is empty if there is none.
@@ -63,29 +63,29 @@ func (u Usage) Busy() string {
 }
 
 // unfinished finds work on the claim that has yet to end, leaving out that of the runs which excused picks.
-func (u Usage) unfinished(excused func(run types.UID) bool) Change {
+func (u Usage) unfinished(excused func(run types.UID) bool) Verdict {
 	for _, pod := range u.Pods {
 		if !pod.Finished && !pod.Terminating && (!pod.Workflow.Known() || !excused(pod.Workflow.UID)) {
-			return Change{Release: OutlivedRun, Pod: pod.Identity, Excess: pod.Excess}
+			return Verdict{Release: OutlivedRun, Pod: pod.Identity, Excess: pod.Excess}
 		}
 	}
 	for i, c := range u.Consumers {
 		if c.Task && !slices.ContainsFunc(c.Runs, func(run types.UID) bool { return run != "" && excused(run) }) {
-			return Change{Release: OutlivedRun, Consumer: &u.Consumers[i]}
+			return Verdict{Release: OutlivedRun, Consumer: &u.Consumers[i]}
 		}
 	}
-	return Change{}
+	return Verdict{}
 }
 
 // outliver finds work from outside the claim's runs that goes on when none of them does.
-func (u Usage) outliver(runs []*Workflow) Change {
-	if slices.ContainsFunc(runs, func(wf *Workflow) bool { return wf.live() && !wf.Finished }) {
-		return Change{}
+func (u Usage) outliver(runs []*Workflow) Verdict {
+	if slices.ContainsFunc(runs, func(wf *Workflow) bool { return u.lives(wf.UID) && !wf.Finished }) {
+		return Verdict{}
 	}
 	tethers := u.Claim.Tethers()
 	return u.unfinished(func(run types.UID) bool {
 		// The pods of a deleted owner linger for a moment, perhaps after the garbage collector has dropped its reference.
-		deleted := u.Claim.everOwnedBy(run) && !u.Workflows[run].live()
+		deleted := u.Claim.everOwnedBy(run) && !u.lives(run)
 		return deleted || hasUID(tethers, run) || slices.ContainsFunc(runs, func(wf *Workflow) bool { return wf.UID == run })
 	})
 }
@@ -106,7 +106,7 @@ func (u Usage) Newcomers() []Identity {
 
 	var found []Identity
 	for _, wf := range u.Workflows {
-		if !wf.live() || u.Claim.everOwnedBy(wf.UID) {
+		if wf == nil || !u.lives(wf.UID) || u.Claim.everOwnedBy(wf.UID) {
 			continue
 		}
 		wantsItLater := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || wf.names(u.Claim))

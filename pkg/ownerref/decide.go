@@ -30,11 +30,9 @@ type Creation struct {
 // Decision is the outcome of admission.
 type Decision struct {
 	Reason Reason
-	// Workflow made the claim, where known. It becomes an owner when Reason is Tethered.
+	// Workflow made the claim, where known. When Reason is Tethered, it and the hold become owners.
 	Workflow Identity
 	Warnings []string
-	// Terms is set when a tethered claim gets a hold as well.
-	Terms *Terms
 }
 
 // Decide says whether a new claim gets an owner. References of ours that it arrives with, as copied YAML
@@ -56,9 +54,7 @@ func Decide(c Creation) Decision {
 		d.Warnings = slices.Concat(d.Warnings, warnings(OnClaim, policyKey.warning(c.Claim.Policy), c.Claim.Retention.Problem()),
 			warnings(OnStep, policyKey.warning(c.stepPolicy()), c.Pod.Retention.Problem()),
 			warnings(OnWorkflow, policyKey.warning(c.Workflow.Policy), c.Workflow.Retention.Problem()))
-	case d.Reason == Tethered && c.Namespace.Known() && c.terms().Retention(c.Claim) != Retention{}:
-		d.Terms = new(c.terms())
-	case d.Reason == AlreadyOwned && c.terms().Retention(c.Claim).isSet():
+	case d.Reason == AlreadyOwned && c.hasALength():
 		d.Warnings = append(d.Warnings, KeepForAnnotation+" has no effect on this claim, nor has keep-failed-for: it goes with the owner that it was made with; remove setOwnerReference or ownerReferences")
 	case d.Reason == Audit && c.Pod.HasCacheKey:
 		d.Warnings = append(d.Warnings, ModeLabel+"=enforce will turn this step's caching off, so that each run gets a claim of its own")
@@ -81,7 +77,7 @@ func (c Creation) reason() Reason {
 		return AlreadyOwned
 	case c.policy().Is(Keep):
 		return Kept
-	case c.policy().Spares(), c.terms().Retention(c.Claim).Problem() != "":
+	case c.policy().Spares(), c.hasAMistypedLength():
 		return InvalidPolicy
 	case c.Claim.Static && !c.Claim.Policy.Is(Tether):
 		return StaticVolume
@@ -109,8 +105,14 @@ func (c Creation) policy() Setting {
 	return Strictest(c.Claim.OwnPolicy(), c.stepPolicy(), c.Workflow.Policy, c.Namespace.Policy)
 }
 
-func (c Creation) terms() Terms {
-	return Terms{Step: c.Pod.Retention, Run: c.Workflow.Retention, Namespace: c.Namespace.Retention}
+func (c Creation) hasALength() bool {
+	return c.Claim.Retention.IsSet() || c.Pod.Retention.IsSet() || c.Workflow.Retention.IsSet() || c.Namespace.Retention.IsSet()
+}
+
+// hasAMistypedLength leaves out the Namespace. Its mistake can be mended for all its claims at once, so they are tethered, and wait for that.
+func (c Creation) hasAMistypedLength() bool {
+	own := c.Claim.Retention
+	return own.Problem() != "" || c.Pod.Retention.ProblemFor(own) != "" || c.Workflow.Retention.ProblemFor(own) != ""
 }
 
 // stepPolicy assumes the strictest for a step whose template is unknown.

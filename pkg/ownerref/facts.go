@@ -46,11 +46,8 @@ type Claim struct {
 	CoOwners []types.UID
 	// CoOwnerNames are the names of the latest CoOwners.
 	CoOwnerNames []string
-	// Terms is nil unless the claim has had a hold. Expires is zero if its deadline is absent or unreadable.
-	Terms   *Terms
-	Expires time.Time
-	// Undated is set when ExpiresAnnotation is there, but does not hold a valid date.
-	Undated bool
+	// HadHold is set if it has the record that comes with a hold.
+	HadHold bool
 	// Patched is set when we have changed the claim since admission.
 	Patched bool
 	// Excess names a limit that the object is past, if any. docs/reference.md says how its facts are then read.
@@ -147,10 +144,16 @@ type Workflow struct {
 	Excess string
 	// NameGenerated is set when no other run will have the same name.
 	NameGenerated bool
-	Terminating   bool
 	Finished      bool
-	Failed        bool
+	Succeeded     bool
+	// Terminating is set from when its deletion begins. Once it is Gone as well, these facts are its last state.
+	Terminating, Gone bool
+	// Orphaned is set if that deletion was with --cascade=orphan.
+	Orphaned bool
 }
+
+// Failed reports whether the run has finished or been deleted, without succeeding.
+func (w *Workflow) Failed() bool { return (w.Finished || w.Terminating) && !w.Succeeded }
 
 // Mark says that a step mounted a claim, and had a policy that spares it.
 type Mark struct {

@@ -12,7 +12,7 @@ const (
 	OnFailureAnnotation = "pvc-tether/on-failure"
 	// KeepForAnnotation is how long a claim stays after its last Workflow is deleted.
 	KeepForAnnotation = "pvc-tether/keep-for"
-	// KeepFailedForAnnotation is the same for a run that was not seen to succeed.
+	// KeepFailedForAnnotation is the same for a run that did not succeed.
 	KeepFailedForAnnotation = "pvc-tether/keep-failed-for"
 )
 
@@ -26,9 +26,9 @@ const (
 	// CoOwnersAnnotation lists the UIDs that were added as further owners, so
 	// that one removed by hand is not put back.
 	CoOwnersAnnotation = "pvc-tether/co-owners"
-	// HoldAnnotation holds the Terms of a held claim.
+	// HoldAnnotation is part of the record that earlier releases stored.
 	HoldAnnotation = "pvc-tether/hold"
-	// ExpiresAnnotation holds the deadline of an Expiring claim, in RFC 3339. A person may edit it.
+	// ExpiresAnnotation holds the date before which a claim is not deleted, in RFC 3339. A person may set or edit it.
 	ExpiresAnnotation = "pvc-tether/expires"
 	// CanaryAnnotation on a dry-run claim is answered with the server's version.
 	CanaryAnnotation = "pvc-tether/canary"

@@ -40,7 +40,7 @@ func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 	for _, wrong := range wrongKeys {
 		switch {
 		case wrong.meant.duration:
-			s.Retention = s.Retention.Longer(wrong.asRetention())
+			s.Retention = s.Retention.Longer(Retention{WrongKey: fmt.Sprintf("%.60s", wrong.typed)})
 		case wrong.spares(place) && !s.Policy.Spares():
 			s.Policy = Setting{Set: true, Problem: wrong.String()}
 		}
@@ -76,7 +76,7 @@ func retention(entries map[string]string) Retention {
 		}
 		return ""
 	}
-	return Retention{read(KeepForAnnotation), read(KeepFailedForAnnotation)}
+	return Retention{For: read(KeepForAnnotation), FailedFor: read(KeepFailedForAnnotation)}
 }
 
 // setting copies only the start of a value, which may be 256 KiB long. No valid one comes near the limit.
@@ -102,15 +102,6 @@ func (w wrongKey) String() string {
 		return fmt.Sprintf("%s works only as a label on a %s", w.typed, listed(w.meant.places, "or"))
 	}
 	return fmt.Sprintf("%s works only on a %s", w.typed, listed(w.meant.places, "or"))
-}
-
-// asRetention is a value that does not parse, so that a mistyped key acts just as a mistyped value does.
-func (w wrongKey) asRetention() Retention {
-	value := fmt.Sprintf("%s%.60s", mistypedKey, w.typed)
-	if w.meant.name == KeepFailedForAnnotation {
-		return Retention{FailedFor: value}
-	}
-	return Retention{For: value}
 }
 
 // spares is false for a misplaced key that asks for deletion anyway, such as a mode label that kustomize put

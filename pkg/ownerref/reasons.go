@@ -30,13 +30,14 @@ const (
 	FailedRun     Reason = "failed-run"
 	Disowned      Reason = "disowned"
 	Copied        Reason = "copied"
+	EndUnseen     Reason = "end-unseen"
 	Expiring      Reason = "expiring"
 )
 
 // Stage is when a reason is given. One reason may have several.
 type Stage uint8
 
-// Decide gives the reasons of admission, and Review the others.
+// Decide gives the reasons of admission. Review, or the lifetime of a claim, gives the others.
 const (
 	AtAdmission Stage = 1 << iota
 	AtRelease
@@ -50,7 +51,7 @@ const (
 	never adoption = iota
 	// ifMarkedTether is for a refusal by admission, which saw the real step. Only the claim's owner may overrule that.
 	ifMarkedTether
-	// ifNamed is for a claim that was let go: "adopt CLAIM" takes it, and "adopt --all" does not.
+	// ifNamed is for a claim that was released: "adopt CLAIM" takes it, and "adopt --all" does not.
 	ifNamed
 	// always is for a claim that admission had nothing against.
 	always
@@ -154,7 +155,7 @@ var reasons = []Description{{
 	Sentence: "Something from outside its run still wanted it when the run had finished.",
 }, {
 	Reason: FailedRun, Stage: AtRelease, adoption: ifNamed,
-	Sentence: "Its run failed or was not seen to succeed, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",
+	Sentence: "Its run finished or was deleted without succeeding, and pvc-tether/on-failure keeps the claims of failed runs so that they can be retried.",
 }, {
 	Reason: Disowned, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "Someone removed its run from its owners while that run still existed, or deleted the run with --cascade=orphan.",
@@ -162,8 +163,11 @@ var reasons = []Description{{
 	Reason: Copied, Stage: AtRelease, adoption: ifNamed,
 	Sentence: "Its countdown was copied from another claim, and is not its own.",
 }, {
+	Reason: EndUnseen, Stage: AtRelease, adoption: ifNamed,
+	Sentence: "Its run was deleted while pvc-tether was not watching, so nobody knows whether that run asked to keep it.",
+}, {
 	Reason: Expiring, Stage: AtCountdown, adoption: ifNamed,
-	Sentence: "Its run has been deleted, and pvc-tether/keep-for lets it stay for a time after that.",
+	Sentence: "Its run has been deleted. It goes too, once any time that it was given is up and nobody wants it.",
 	Remedy:   Remedy{"To keep it in future runs", keepLines},
 }}
 

@@ -20,6 +20,26 @@ func Reference(wf Identity, blocking bool) metav1.OwnerReference {
 	return ref
 }
 
+// Hold is a second owner reference, to the claim's own Namespace. It carries the claim through the
+// deletion of its Workflows, so that the garbage collector leaves it alone until nobody wants it.
+func Hold(namespace Identity) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}
+}
+
+func (c Claim) isHold(ref metav1.OwnerReference) bool {
+	if ref.APIVersion != "v1" || ref.Kind != "Namespace" || ptr.Deref(ref.Controller, false) {
+		return false
+	}
+	// A claim that is being created has no UID. Any hold on it was copied, perhaps from another namespace, and must go.
+	isStored := c.UID != "" && c.Namespace != ""
+	return ref.Name == c.Namespace || !isStored
+}
+
+// Held reports whether the claim has a hold of ours.
+func (c Claim) Held() bool {
+	return slices.ContainsFunc(c.Owners, func(ref metav1.OwnerReference) bool { return c.isHold(ref) && c.IsOurs(ref) })
+}
+
 // IsWorkflow checks the API group too, since other projects have a kind named Workflow.
 func IsWorkflow(ref metav1.OwnerReference) bool {
 	return ref.Kind == workflow.WorkflowKind && strings.HasPrefix(ref.APIVersion, workflow.Group+"/")
@@ -31,7 +51,7 @@ func (c Claim) IsOurs(ref metav1.OwnerReference) bool {
 	looksAfter := c.Reason == Tethered || c.Reason == Expiring
 	saysKeep := c.Policy.Is(Keep)
 	if c.isHold(ref) {
-		return looksAfter || (saysKeep && c.Terms != nil)
+		return looksAfter || (saysKeep && c.HadHold)
 	}
 	isTether := IsWorkflow(ref) && !ptr.Deref(ref.Controller, false)
 	return isTether && (looksAfter || saysKeep)
@@ -60,7 +80,7 @@ func (c Claim) Watched() bool {
 	return !c.Terminating && (wouldBeOwned || slices.ContainsFunc(c.Owners, c.IsOurs))
 }
 
-// Released reports whether the claim was tethered once, and Review or a person has let it go. A kept claim is just kept.
+// Released reports whether the claim was tethered once, and Review or a person has untied it. A kept claim is just kept.
 func (c Claim) Released() bool {
 	stage := c.Reason.Describe().Stage
 	// Where admission gives the same reason, only a later patch of ours tells the two apart.

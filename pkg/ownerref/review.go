@@ -2,7 +2,6 @@ package ownerref
 
 import (
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -22,8 +21,15 @@ type Usage struct {
 	// Workflows holds at least those that exist of Related, of the claim's FormerOwners, of their parents and retries,
 	// and of those whose Names or Marks name it.
 	Workflows map[types.UID]*Workflow
-	// Now is the time. Without it no countdown starts or ends.
-	Now time.Time
+	// Ended are the claim's runs that are known to have been deleted.
+	Ended []EndedRun
+}
+
+// EndedRun is a run of the claim that has been deleted.
+type EndedRun struct {
+	UID types.UID
+	// Failed is set if it did not succeed, and no retry has made up for that.
+	Failed bool
 }
 
 // Related lists, once each, the Workflows that own the claim, would own it, or whose pods mount it.
@@ -45,8 +51,8 @@ func (u Usage) Related() []Identity {
 	return related
 }
 
-// Change is what must happen to a watched claim. The zero value is nothing.
-type Change struct {
+// Verdict says who wants a watched claim. The zero value is nobody but the runs that own it.
+type Verdict struct {
 	// Release is the reason to remove our references, if there is one.
 	Release Reason
 	// Pod or Consumer is what calls for the release, if one does.
@@ -56,28 +62,20 @@ type Change struct {
 	Excess string
 	// Invalid says what is mistyped, if the release is for InvalidPolicy.
 	Invalid string
-	// Add lists the Workflows to add as owners. That ends any countdown.
+	// Add lists the Workflows to add as owners.
 	Add []Identity
-	// Terms are to be recorded, and the hold added if the claim lacks it.
-	Terms *Terms
-	// Expires is the deadline to set, which makes the claim Expiring.
-	Expires time.Time
-	// Delete is set when the deadline has passed and nothing wants the claim. The server makes further checks.
-	Delete bool
-	// Revisit is when to review the claim again although nothing has changed.
-	Revisit time.Time
 }
 
-// Needed reports whether anything must happen now.
-func (c Change) Needed() bool { return c.Release != "" || len(c.Add) > 0 || c.Terms != nil || c.Delete }
+// Needed reports whether the claim's owners must change.
+func (v Verdict) Needed() bool { return v.Release != "" || len(v.Add) > 0 }
 
 // By names what calls for a release, as "pod web-0" or "Job copy". It is empty if the cause is not an object.
-func (c Change) By() string {
+func (v Verdict) By() string {
 	switch {
-	case c.Consumer != nil:
-		return c.Consumer.String() + pastLimit(c.Consumer.Excess)
-	case c.Pod.Known():
-		return "pod " + c.Pod.Name + pastLimit(c.Excess)
+	case v.Consumer != nil:
+		return v.Consumer.String() + pastLimit(v.Consumer.Excess)
+	case v.Pod.Known():
+		return "pod " + v.Pod.Name + pastLimit(v.Excess)
 	default:
 		return ""
 	}
@@ -90,62 +88,83 @@ func pastLimit(excess string) string {
 	return ", which is past the limit of " + excess + " and so counts as using every claim"
 }
 
-// Review is the table of what happens to a claim after admission: the first row that matches decides.
-// It ignores the namespace's mode, since a reference stays armed whatever the label now says.
-func Review(u Usage) Change {
+// Review is the table of who wants a claim after admission: the first row that matches decides.
+// It ignores the namespace's mode, since that can be changed back.
+func Review(u Usage) Verdict {
 	if !u.Claim.Watched() {
-		return Change{}
+		return Verdict{}
 	}
-	tethers := u.Claim.Tethers()
 	newcomers := u.Newcomers()
-	runs := u.runs()
+	runs := u.runs(newcomers)
 	policy := u.policy(runs)
 	service := u.service()
 	outliver := u.outliver(runs)
 
 	switch {
 	case policy.Is(Keep):
-		return Change{Release: Kept}
+		return Verdict{Release: Kept}
 	case policy.Spares():
-		return Change{Release: InvalidPolicy, Invalid: policyKey.warning(policy)}
+		return Verdict{Release: InvalidPolicy, Invalid: policyKey.warning(policy)}
 	case len(u.Claim.Owners) == 0:
-		return Change{}
+		return Verdict{}
 	case service.Needed():
 		return service
-	case len(newcomers) > 0 && len(tethers)+len(newcomers) > maxOwners:
-		return Change{Release: WidelyShared}
+	case len(newcomers) > 0 && len(u.Claim.Tethers())+len(newcomers) > maxOwners:
+		return Verdict{Release: WidelyShared}
 	case outliver.Needed():
 		return outliver
-	case slices.ContainsFunc(runs, u.keepsAfterFailure):
-		return Change{Release: FailedRun}
-	case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners(), (*Workflow).live):
-		return Change{Release: Disowned}
-	case len(tethers) == 0 && len(newcomers) == 0:
-		return u.countDown(u.Terms())
+	case u.isKeptAfterFailure(runs):
+		return Verdict{Release: FailedRun}
+	case u.isDisowned():
+		return Verdict{Release: Disowned}
 	default:
-		return Change{Add: newcomers, Terms: u.termsToRecord()}
+		return Verdict{Add: newcomers}
 	}
 }
 
-// termsToRecord is for a claim that a run owns or wants. It is nil if the claim needs no hold, or its record is up to date.
-func (u Usage) termsToRecord() *Terms {
-	terms := u.Terms()
-	// A run ends any countdown.
-	terms.Since, terms.Seconds = 0, 0
-	upToDate := u.Claim.Terms != nil && *u.Claim.Terms == terms
-	if upToDate || !u.wantsHold(terms) {
-		return nil
-	}
-	return &terms
+// isDeleted goes by Ended too, since a cache may still show such a run.
+func (u Usage) isDeleted(run types.UID) bool {
+	wf := u.Workflows[run]
+	return (wf != nil && wf.Terminating) || slices.ContainsFunc(u.Ended, func(ended EndedRun) bool { return ended.UID == run })
 }
 
-// runs are the Workflows whose settings and outcome count: the owners, those about to be, and those that were if none is left.
-func (u Usage) runs() []*Workflow {
-	runs := u.existing(append(u.Claim.Tethers(), u.Newcomers()...))
-	if len(u.Claim.Tethers()) == 0 {
-		runs = append(runs, u.formerOwners()...)
+func (u Usage) lives(run types.UID) bool { return u.Workflows[run] != nil && !u.isDeleted(run) }
+
+// hasARunLeft reports whether some Workflow owns the claim, and is not known to have been deleted.
+func (u Usage) hasARunLeft() bool {
+	return slices.ContainsFunc(u.Claim.Tethers(), func(owner Identity) bool { return !u.isDeleted(owner.UID) })
+}
+
+// runs are the Workflows whose wishes count: the owners, those about to be, and those that were until their
+// deletion. One that a person removed from the owners counts only if no other is left.
+func (u Usage) runs(newcomers []Identity) []*Workflow {
+	var uids []types.UID
+	for _, owner := range slices.Concat(u.Claim.Tethers(), newcomers) {
+		uids = append(uids, owner.UID)
+	}
+	for _, ended := range u.Ended {
+		uids = append(uids, ended.UID)
+	}
+	hasARunLeft := u.hasARunLeft()
+	for _, former := range u.Claim.FormerOwners() {
+		if !hasARunLeft || u.isDeleted(former) {
+			uids = append(uids, former)
+		}
+	}
+
+	var runs []*Workflow
+	for _, uid := range uids {
+		if wf := u.Workflows[uid]; wf != nil {
+			runs = append(runs, wf)
+		}
 	}
 	return runs
+}
+
+// isDisowned reports whether a person has parted the claim from its last run: by editing its owners, or with --cascade=orphan.
+func (u Usage) isDisowned() bool {
+	isParted := func(wf *Workflow) bool { return wf.Orphaned || u.lives(wf.UID) }
+	return !u.hasARunLeft() && slices.ContainsFunc(u.runs(nil), isParted)
 }
 
 // FormerOwners lists the Workflows that have owned the claim, by its annotations. Some may own it still.
@@ -156,16 +175,6 @@ func (c Claim) FormerOwners() []types.UID {
 	return append([]types.UID{c.Creator.UID}, c.CoOwners...)
 }
 
-func (u Usage) formerOwners() []*Workflow {
-	var found []*Workflow
-	for _, uid := range u.Claim.FormerOwners() {
-		if wf := u.Workflows[uid]; wf != nil {
-			found = append(found, wf)
-		}
-	}
-	return found
-}
-
 func (c Claim) everOwnedBy(uid types.UID) bool {
 	for _, ref := range c.Owners {
 		if ref.UID == uid {
@@ -173,16 +182,6 @@ func (c Claim) everOwnedBy(uid types.UID) bool {
 		}
 	}
 	return uid == c.Creator.UID || slices.Contains(c.CoOwners, uid)
-}
-
-func (u Usage) existing(ids []Identity) []*Workflow {
-	var found []*Workflow
-	for _, id := range ids {
-		if wf := u.Workflows[id.UID]; wf != nil {
-			found = append(found, wf)
-		}
-	}
-	return found
 }
 
 // policy is the strictest of all that bear on the claim.
@@ -207,8 +206,16 @@ func (u Usage) policy(runs []*Workflow) Setting {
 	return policy
 }
 
-func (u Usage) keepsAfterFailure(wf *Workflow) bool {
-	return wf.Failed && (u.Namespace.KeepsFailedRuns() || wf.OnFailure.isNoneOf(Collect))
+func (u Usage) isKeptAfterFailure(runs []*Workflow) bool {
+	if u.Namespace.KeepsFailedRuns() && slices.ContainsFunc(u.Ended, func(run EndedRun) bool { return run.Failed }) {
+		return true
+	}
+	return slices.ContainsFunc(runs, func(wf *Workflow) bool { return wf.Failed() && u.KeepsOnFailure(wf) })
+}
+
+// KeepsOnFailure reports whether a run's failure would release the claim.
+func (u Usage) KeepsOnFailure(wf *Workflow) bool {
+	return u.Namespace.KeepsFailedRuns() || wf.OnFailure.isNoneOf(Collect)
 }
 
 func hasUID(ids []Identity, uid types.UID) bool {

@@ -1,6 +1,7 @@
 package ownerref
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,16 +94,25 @@ var (
 func (k key) warning(s Setting) string {
 	switch {
 	case k.duration && s.Set:
-		if _, err := ParseDuration(s.Value); err != nil {
-			return fmt.Sprintf("%s=%+.20q %s such as %s", k.name, s.Value, k.unknown, listed(k.values, "or"))
-		}
-		return ""
+		return k.lengthWarning(s.Value)
 	case !s.isNoneOf(k.values...):
 		return ""
 	case s.Problem != "":
 		return s.Problem
 	default:
 		return fmt.Sprintf("%s=%+.20q %s; valid values are %s", k.name, s.Value, k.unknown, listed(k.values, "and"))
+	}
+}
+
+func (k key) lengthWarning(value string) string {
+	_, err := ParseDuration(value)
+	switch {
+	case err == nil:
+		return ""
+	case errors.As(err, &AmbiguousError{}):
+		return fmt.Sprintf("%s=%+.20q %v", k.name, value, err)
+	default:
+		return fmt.Sprintf("%s=%+.20q %s such as %s", k.name, value, k.unknown, listed(k.values, "or"))
 	}
 }
 

@@ -16,7 +16,7 @@ tests:
         exp_alerts: &PvcTetherNoReadyReplica
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No replica is ready, so new claims leak and wanted ones are not released. Run kubectl tether doctor.
+              summary: No replica is ready, so new claims leak and no claim is deleted. Run kubectl tether doctor.
       - alertname: PvcTetherNoReadyReplica
         eval_time: 60m
         exp_alerts: *PvcTetherNoReadyReplica
@@ -24,7 +24,7 @@ tests:
   # A short gap without a controller, then a long one.
   - interval: 1m
     input_series:
-      - series: 'pvc_tether_leader'
+      - series: 'pvc_tether_caches_synced'
         values: 1 0 0 1+0x16 0+0x20
     alert_rule_test:
       - {alertname: PvcTetherNotReleasing, eval_time: 15m}
@@ -33,7 +33,7 @@ tests:
         exp_alerts: &PvcTetherNotReleasing
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No replica runs the controller, or it cannot patch claims, so wanted ones may be deleted. Read the server's log.
+              summary: No replica has filled its caches, or changes to claims fail, so claims are neither released nor deleted. Read the server's log.
 
   # One replica's watch breaks for a moment, and later for good.
   - interval: 1m
@@ -49,7 +49,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: A replica cannot follow the cluster, so it misses keep and new claims may leak. Check its link to the API server.
+              summary: A replica cannot follow the cluster, so it deletes nothing and new claims may leak. Check its link to the API server.
 
   - interval: 1m
     input_series:
@@ -64,6 +64,44 @@ tests:
             exp_annotations:
               summary: A claim was deleted although it should have been released. The server's log names it.
       - {alertname: PvcTetherClaimsLost, eval_time: 55m}
+
+  # One replica fails to list a kind for a moment. Later both do, until it is mended.
+  - interval: 1m
+    input_series:
+      - series: 'pvc_tether_unreadable_kind{pod="a",resource="rayjobs.ray.io",cause="Forbidden"}'
+        values: 1 stale _x8 1+0x9 stale
+      - series: 'pvc_tether_unreadable_kind{pod="b",resource="rayjobs.ray.io",cause="Forbidden"}'
+        values: _x10 1+0x9 stale
+    alert_rule_test:
+      - {alertname: PvcTetherKindUnreadable, eval_time: 3m}
+      - alertname: PvcTetherKindUnreadable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, resource: rayjobs.ray.io, cause: Forbidden}
+            exp_annotations:
+              summary: >-
+                pvc-tether cannot read rayjobs.ray.io (Forbidden), so it deletes no claim and a rollout does not finish.
+                Run kubectl tether doctor.
+      - {alertname: PvcTetherKindUnreadable, eval_time: 22m}
+
+  # Ordinary releases go on all the time. One claim's run ends unseen.
+  - interval: 1m
+    input_series:
+      - series: 'pvc_tether_releases_total{reason="kept"}'
+        values: 0+1x60
+      - series: 'pvc_tether_releases_total{reason="end-unseen"}'
+        values: 0+0x9 1+0x50
+    alert_rule_test:
+      - {alertname: PvcTetherEndsUnseen, eval_time: 5m}
+      - alertname: PvcTetherEndsUnseen
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                Workflows were deleted while no replica was watching, so their claims were released and are still billed.
+                To list them, run kubectl tether status -A --reason end-unseen.
+      - {alertname: PvcTetherEndsUnseen, eval_time: 55m}
 
   # One failed patch, then failures that go on.
   - interval: 1m

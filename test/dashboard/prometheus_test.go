@@ -56,7 +56,7 @@ func (p prometheus) follow() {
 		targets = append(targets, replica.Address(intstr.FromString("metrics")))
 	}
 	harness.Must(p.t, os.WriteFile(filepath.Join(p.c.Dir, "targets.yaml"), fmt.Appendf(nil, `[{targets: ["%s"]}]`, strings.Join(targets, `","`)), 0o600))
-	p.await(fmt.Sprintf(`sum(pvc_tether_leader{instance=~%q} offset 4s)`, strings.Join(targets, "|")), between{2, 2})
+	p.await(fmt.Sprintf(`sum(pvc_tether_caches_synced{instance=~%q} offset 4s)`, strings.Join(targets, "|")), between{2, 2})
 }
 
 type between struct{ least, most float64 }

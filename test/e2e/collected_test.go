@@ -18,7 +18,7 @@ func countingTenant(t *testing.T) *harness.Tenant {
 	t.Parallel()
 	c := harness.Start(t, sandbox.Options{})
 	harness.Must(t, c.Install(t.Context()))
-	harness.AwaitMetric(t, c, "pvc_tether_leader", 2)
+	harness.AwaitMetric(t, c, "pvc_tether_caches_synced", 2)
 	return harness.NewTenant(t, c, "enforce")
 }
 

@@ -87,7 +87,7 @@ func TestClaimHasMoreReferencesThanAreCached_KeepStillReleasesIt(t *testing.T) {
 func TestRunsJoinOneAtATime_EachCostsFewReadsAndOneEvent(t *testing.T) {
 	const runs = 30
 	tn := ownCluster(t)
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_leader", 2)
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 2)
 	wf, claim := tn.Run()
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Only: "/namespaces/" + tn.Name + "/workflows/"})
 	owners := []*wfv1.Workflow{wf}
@@ -111,7 +111,7 @@ func TestRunsJoinOneAtATime_EachCostsFewReadsAndOneEvent(t *testing.T) {
 func TestRunIsDeletedAtOnceWhileTheCollectorIsPaused_NoWantedClaimIsLost(t *testing.T) {
 	tn := ownCluster(t)
 	tn.Annotate(tn.Namespace(), fixture.OnFailure, "keep")
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_leader", 2)
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 2)
 	resume := harness.PauseCollector(t, tn.Cluster)
 	want := map[string]string{}
 	for i := range 10 {
@@ -139,7 +139,7 @@ func TestCollectorWinsTheRace_LossIsLoggedAndCounted(t *testing.T) {
 	plainRun, plain := tn.Run()
 	wf, claim := tn.Run()
 	tn.Await(claim.Name, "tethered", wf)
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_leader", 1)
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 1)
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/persistentvolumeclaims/"})
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Delete(plainRun)
@@ -153,7 +153,7 @@ func TestCollectorWinsTheRace_LossIsLoggedAndCounted(t *testing.T) {
 
 func TestEitherReplicaIsFrozen_TheOtherReleases(t *testing.T) {
 	tn := ownCluster(t)
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_leader", 2)
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 2)
 	_, first := tn.Run()
 	_, second := tn.Run()
 	for i, replica := range tn.Cluster.Node.Replicas() {
@@ -168,7 +168,7 @@ func TestEitherReplicaIsFrozen_TheOtherReleases(t *testing.T) {
 func TestNewReplicaCannotFillItsCaches_RolloutWaitsAndTheOldOnesGoOn(t *testing.T) {
 	tn := ownCluster(t)
 	c, old := tn.Cluster, tn.Cluster.Node.Replicas()
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_leader", 2)
+	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 2)
 	c.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/api/v1/pods"})
 	harness.Kubectl(t, c, "rollout", "restart", "-n", "pvc-tether-system", "deployment/pvc-tether")
 	// By its tenth try it would long have been ready, but for its caches.

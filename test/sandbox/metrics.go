@@ -20,7 +20,7 @@ func (c *Cluster) Controller(ctx context.Context) (*node.Replica, error) {
 	var replica *node.Replica
 	err := Until(ctx, func() error {
 		for _, replica = range c.Node.Replicas() {
-			if value, err := Metric(ctx, replica, "pvc_tether_leader"); err == nil && value == 1 && replica.Ready() {
+			if value, err := Metric(ctx, replica, "pvc_tether_caches_synced"); err == nil && value == 1 && replica.Ready() {
 				return nil
 			}
 		}

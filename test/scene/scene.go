@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -108,8 +109,8 @@ func (s *Scene) CountDown(deadline time.Time) {
 	s.Claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: s.Namespace.Name, UID: s.Namespace.UID}}
 	s.Claim.Annotations[fixture.KeepFor] = "1h"
 	s.Claim.Annotations[fixture.Expires] = deadline.UTC().Format(time.RFC3339)
-	s.Claim.Annotations[fixture.Hold] = fmt.Sprintf(`{"since":%d,"seconds":3600}`, time.Now().Unix())
-	s.Claim.Annotations[fixture.Record] = fmt.Sprintf(`{"claim":"claim-uid","announced":%d}`, deadline.Unix())
+	s.Claim.Annotations[codec.HistoryAnnotation] = fmt.Sprintf(`{"claim":"claim-uid","runs":[{"name":"run-x7k2p","uid":"run-uid","deleted":true}],"since":%d,"seconds":3600,"announced":%d}`,
+		time.Now().Unix(), deadline.Unix())
 }
 
 // Fake serves the scene.
@@ -142,6 +143,7 @@ func (s *Scene) Reader() live.Reader {
 		Claims:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
 		Clones:    s.source("persistentvolumeclaims", is[*corev1.PersistentVolumeClaim]),
 		Pods:      s.source("pods", is[*corev1.Pod]),
+		Mounters:  s.source("pods", is[*corev1.Pod]),
 		Consumers: []live.Source{s.source("consumers", is[runtime.Object])},
 		Discover:  func() error { return nil },
 	}

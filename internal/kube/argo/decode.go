@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
+	"github.com/pvc-tether/pvc-tether/pkg/jsonsize"
 )
 
 var errTooDense = fmt.Errorf("it holds more than %d JSON values", jsonsize.MaxValues)

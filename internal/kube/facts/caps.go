@@ -6,10 +6,6 @@ import "strings"
 const (
 	// maxName is the longest name of any object. Kubernetes does not check the length of a reference to one.
 	maxName = 253
-	// MaxCoOwners is how many further owners a claim remembers. At 37 bytes each, they stay well inside its 256 KiB of annotations.
-	MaxCoOwners = 1000
-	// MaxCoOwnerNames is how many of them it remembers by name, to know their retries.
-	MaxCoOwnerNames = 32
 	// maxMounts is far more volumes than a node can attach.
 	maxMounts = 256
 

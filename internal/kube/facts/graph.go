@@ -47,7 +47,7 @@ func newGraph(wf *argo.Workflow) *graph {
 	for _, spec := range []*argo.Spec{&wf.Status.StoredSpec, &wf.Spec} {
 		settings := stepSettings(spec.PodMetadata)
 		g.podPolicy, g.podRetention = ownerref.Strictest(g.podPolicy, settings.Policy), g.podRetention.Longer(settings.Retention)
-		g.podCached = g.podCached || spec.PodMetadata.Labels[CacheEnabledLabel] == "true"
+		g.podCached = g.podCached || spec.PodMetadata.Labels[ownerref.CacheEnabledLabel] == "true"
 		for _, parameter := range spec.Arguments.Parameters {
 			if parameter.Value != nil {
 				g.arguments[parameter.Name] = *parameter.Value
@@ -161,7 +161,7 @@ func (g *graph) retentionOf(t *argo.Template) ownerref.Retention {
 
 // isCached reports whether KFP's v1 cache will remember a template's pod.
 func (g *graph) isCached(t *argo.Template) bool {
-	label, set := t.Metadata.Labels[CacheEnabledLabel]
+	label, set := t.Metadata.Labels[ownerref.CacheEnabledLabel]
 	return (label == "true" || !set && g.podCached) && !neverReused(t.Metadata.Annotations)
 }
 

@@ -6,13 +6,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 )
 
 // Names from kubeflow/pipelines: backend/src/cache/server/mutation.go,
 // backend/src/common/util/consts.go and backend/src/v2/driver/k8s.go.
 const (
-	// CacheEnabledLabel sends a pod to the v1 cache when it is exactly "true".
-	CacheEnabledLabel = "pipelines.kubeflow.org/cache_enabled"
 	// runIDLabel is on every Workflow that KFP submits.
 	runIDLabel = "pipeline/runid"
 
@@ -28,13 +27,7 @@ func neverReused(annotations map[string]string) bool {
 	return annotations[stalenessAnnotation] == "P0D"
 }
 
-// These record a claim's KFPRun, so that it can be found after its Workflow has gone.
-const (
-	RunIDAnnotation   = "record.pvc-tether/run-id"
-	RunNameAnnotation = "record.pvc-tether/run-name"
-)
-
-// WorkflowsAnnotation goes with them on a Collected Event. It has the names of the claim's Workflows, between spaces.
+// WorkflowsAnnotation goes with a KFPRun on a Collected Event. It has the names of the claim's Workflows, between spaces.
 const WorkflowsAnnotation = "record.pvc-tether/workflows"
 
 // KFPRun is a run as KFP's users know it. Both parts are empty for a plain Argo run.
@@ -47,7 +40,7 @@ func KFPRunOf(wf *argo.Workflow) KFPRun {
 
 // RecordedKFPRun reads a claim.
 func RecordedKFPRun(pvc *corev1.PersistentVolumeClaim) KFPRun {
-	return KFPRun{ID: ClipRunName(pvc.Annotations[RunIDAnnotation]), Name: ClipRunName(pvc.Annotations[RunNameAnnotation])}
+	return KFPRun{ID: ClipRunName(pvc.Annotations[codec.RunIDAnnotation]), Name: ClipRunName(pvc.Annotations[codec.RunNameAnnotation])}
 }
 
 // ClipRunName cuts a name to what is recorded of it, between two characters.
@@ -59,10 +52,10 @@ func ClipRunName(name string) string {
 func (r KFPRun) Annotations() map[string]string {
 	annotations := map[string]string{}
 	if r.ID != "" {
-		annotations[RunIDAnnotation] = r.ID
+		annotations[codec.RunIDAnnotation] = r.ID
 	}
 	if r.Name != "" {
-		annotations[RunNameAnnotation] = r.Name
+		annotations[codec.RunNameAnnotation] = r.Name
 	}
 	return annotations
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
-	"github.com/pvc-tether/pvc-tether/internal/kube/jsonsize"
+	"github.com/pvc-tether/pvc-tether/pkg/jsonsize"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 

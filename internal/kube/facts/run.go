@@ -2,15 +2,12 @@ package facts
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
-	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -20,19 +17,12 @@ const (
 	copiedStepMessage    = "original pod: "
 )
 
-// Run reads a Workflow whole: with the claims that it wants, and how it is being deleted, if it is.
-func Run(wf *argo.Workflow) lifetime.Run {
+// Run reads a Workflow whole, with the claims that it wants.
+func Run(wf *argo.Workflow) ownerref.Workflow {
 	g := newGraph(wf)
-	run := lifetime.Run{Workflow: g.workflow()}
+	run := g.workflow()
 	if !run.Finished {
-		g.readWants(&run.Workflow)
-	}
-	switch {
-	case !run.Terminating:
-	case slices.Contains(wf.Finalizers, metav1.FinalizerOrphanDependents):
-		run.End = lifetime.Orphaned
-	default:
-		run.End = lifetime.Deleted
+		g.readWants(&run)
 	}
 	return run
 }

@@ -40,7 +40,8 @@ func (g *graph) workflow() ownerref.Workflow {
 		NameGenerated:   ownerref.GeneratedFrom(wf.Name, wf.GenerateName) || namedBySchedule(wf),
 		Terminating:     wf.DeletionTimestamp != nil,
 		Finished:        wf.Status.Phase.Completed(),
-		Failed:          wf.Status.Phase == wfv1.WorkflowFailed || wf.Status.Phase == wfv1.WorkflowError,
+		Succeeded:       wf.Status.Phase == wfv1.WorkflowSucceeded,
+		Orphaned:        wf.DeletionTimestamp != nil && slices.Contains(wf.Finalizers, metav1.FinalizerOrphanDependents),
 	}
 	// Both draw on one allowance of work, so Marks, which can save a claim, come before Templates.
 	out.Templates = g.claimTemplates()

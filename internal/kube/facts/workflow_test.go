@@ -24,7 +24,7 @@ func read(t *testing.T, text string) ownerref.Workflow {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Run(wf).Workflow
+	return Run(wf)
 }
 
 func TestMemoized(t *testing.T) {

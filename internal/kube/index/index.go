@@ -21,9 +21,9 @@ type Index struct {
 	// Claims must hold at least the clones, which want their source.
 	Claims    Table[lifetime.Claim]
 	Pods      Table[ownerref.Pod]
-	Workflows Table[lifetime.Run]
+	Workflows Table[ownerref.Workflow]
 	// LastStates holds deleted Workflows, under their UIDs. Only a watch can fill it.
-	LastStates Table[lifetime.Run]
+	LastStates Table[ownerref.Workflow]
 	consumers  []*Table[ownerref.Consumer]
 }
 
@@ -33,7 +33,7 @@ func New() *Index {
 		Namespaces: Table[ownerref.Namespace]{Read: readNamespace},
 		Claims:     Table[lifetime.Claim]{Read: readClaim, keys: claimKeys},
 		Pods:       Table[ownerref.Pod]{Read: readPod, keys: podKeys},
-		Workflows:  Table[lifetime.Run]{Read: readWorkflow, keys: workflowKeys, names: namesOfRun},
+		Workflows:  Table[ownerref.Workflow]{Read: readWorkflow, keys: workflowKeys, names: namesOfRun},
 	}
 }
 
@@ -56,6 +56,7 @@ func (ix *Index) Alone(claim lifetime.Claim) lifetime.Facts {
 // Around gathers all that bears on a claim. The claim itself need not be in the index.
 func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	f := ix.Alone(claim)
+	f.Partial = false
 	f.Pods = copies(ix.Pods.find(claim.Namespace, byClaim, claim.Name, EveryClaim))
 	names := claim.LookupKeys()
 	for _, table := range ix.consumers {
@@ -74,8 +75,8 @@ func (ix *Index) Around(claim lifetime.Claim) lifetime.Facts {
 	for _, uid := range relatedRuns(claim, f.Pods) {
 		f.Add(ix.Run(claim.Namespace, uid))
 	}
-	for _, uid := range claim.OpenRuns() {
-		f.Add(ix.LastStates.Get(claim.Namespace, string(uid)))
+	for _, run := range claim.RecordedRuns() {
+		f.Add(ix.LastStates.Get(claim.Namespace, string(run.UID)))
 	}
 	for _, retry := range ix.Workflows.find(claim.Namespace, byContinued, claim.RunNames()...) {
 		f.Add(retry)
@@ -99,7 +100,10 @@ func parentsOf(runs map[types.UID]*ownerref.Workflow) []types.UID {
 
 // relatedRuns lists, once each, the Workflows that own the claim, have owned it, or mount it.
 func relatedRuns(claim lifetime.Claim, mounters []ownerref.Pod) []types.UID {
-	runs := slices.Concat(claim.FormerOwners(), claim.OpenRuns())
+	runs := slices.Clone(claim.FormerOwners())
+	for _, run := range claim.RecordedRuns() {
+		runs = append(runs, run.UID)
+	}
 	for _, run := range (ownerref.Usage{Claim: claim.Claim, Pods: mounters}).Related() {
 		runs = append(runs, run.UID)
 	}
@@ -108,7 +112,7 @@ func relatedRuns(claim lifetime.Claim, mounters []ownerref.Pod) []types.UID {
 }
 
 // Run finds a Workflow by its UID, or is nil.
-func (ix *Index) Run(namespace string, uid types.UID) *lifetime.Run {
+func (ix *Index) Run(namespace string, uid types.UID) *ownerref.Workflow {
 	if found := ix.Workflows.find(namespace, byRun, string(uid)); len(found) > 0 {
 		return found[0]
 	}

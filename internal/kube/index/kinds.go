@@ -29,7 +29,10 @@ func readClaim(object metav1.Object) (*lifetime.Claim, string) {
 	size := 0
 	share(&claim.Namespace, (*string)(&claim.Reason))
 	if signed := claim.Signature; signed != nil {
-		share(&signed.Command, &signed.User, &signed.Note, &signed.ReasonBefore)
+		share(&signed.Command, &signed.User, &signed.Note)
+	}
+	if claim.Record != nil {
+		shareRecord(&claim)
 	}
 	for i, ref := range claim.Owners {
 		size += storedSize(ref)
@@ -46,6 +49,23 @@ func readClaim(object metav1.Object) (*lifetime.Claim, string) {
 	claim.ResourceVersion = ""
 	claim.Owners = ourFirstOwners(claim.Claim)
 	return &claim, fmt.Sprintf("%d KiB of owner references", maxOwnerBytes>>10)
+}
+
+// shareRecord lets a record use the copies of texts that its claim, or other claims, have already.
+func shareRecord(claim *lifetime.Claim) {
+	record := claim.Record
+	if record.Claim == claim.UID {
+		record.Claim = claim.UID
+	}
+	for i := range record.Settings {
+		entry := &record.Settings[i]
+		share((*string)(&entry.Kind), (*string)(&entry.UID), &entry.Said.For, &entry.Said.FailedFor)
+	}
+	for i, run := range record.Runs {
+		if run.Identity == claim.Creator {
+			record.Runs[i].Identity = claim.Creator
+		}
+	}
 }
 
 func storedSize(ref metav1.OwnerReference) int { return 64 + ref.Size() }
@@ -118,12 +138,12 @@ func AskedFor(pod ownerref.Pod) []string {
 }
 
 // readWorkflow keeps them all, since nothing in a Workflow shows whether it owns a claim.
-func readWorkflow(object metav1.Object) (*lifetime.Run, string) {
+func readWorkflow(object metav1.Object) (*ownerref.Workflow, string) {
 	wf := facts.Run(object.(*argo.Workflow))
 	return &wf, wf.Excess
 }
 
-func workflowKeys(wf *lifetime.Run) []key {
+func workflowKeys(wf *ownerref.Workflow) []key {
 	keys := keysFor(byRun, string(wf.UID))
 	marked := (&ownerref.Workflow{Marks: wf.Marks}).Mentions()
 	keys = append(keys, keysFor(byClaim, marked...)...)
@@ -142,6 +162,6 @@ func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {
 	return &consumer, consumer.Excess
 }
 
-func namesOfRun(run *lifetime.Run) []string { return run.Names }
+func namesOfRun(run *ownerref.Workflow) []string { return run.Names }
 
 func namesOfConsumer(consumer *ownerref.Consumer) []string { return consumer.Claims }

@@ -13,7 +13,7 @@ import (
 
 // Fact is what is kept of one object.
 type Fact interface {
-	ownerref.Namespace | lifetime.Claim | ownerref.Pod | lifetime.Run | ownerref.Consumer
+	ownerref.Namespace | lifetime.Claim | ownerref.Pod | ownerref.Workflow | ownerref.Consumer
 }
 
 // lookup says what the value of a key is.

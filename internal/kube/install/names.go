@@ -20,6 +20,8 @@ const (
 	Selector = "app.kubernetes.io/name=" + Name
 	// CollectedEvent is the reason of the Event that a deleted claim leaves behind.
 	CollectedEvent = "Collected"
+	// StallsAnnotation comes with the answer to a canary, if there are kinds that the server cannot read.
+	StallsAnnotation = "record.pvc-tether/unreadable-kinds"
 	// FinalizerRole is the ClusterRole that lets pipeline accounts set blockOwnerDeletion.
 	FinalizerRole = "pvc-tether-workflow-finalizers"
 )

@@ -32,9 +32,9 @@ type Reader struct {
 	Workflows argo.Workflows
 	// These are streamed, as a page of them can take hundreds of megabytes.
 	Claims, Pods Source
-	// Clones lists at least the claims that have a data source.
-	Clones    Source
-	Consumers []Source
+	// Clones lists at least the claims that have a data source, and Mounters at least the pods that mount a claim.
+	Clones, Mounters Source
+	Consumers        []Source
 	// Discover looks again at which kinds of consumer are installed. The sources go by its last answer.
 	Discover func() error
 	catalog  *catalog
@@ -56,7 +56,8 @@ func NewReader(config *rest.Config, kube kubernetes.Interface) (Reader, error) {
 	return Reader{
 		Core: kube.CoreV1(), Batch: kube.BatchV1(), Workflows: workflows,
 		Claims:    BuiltIn[corev1.PersistentVolumeClaim](core, corev1.Resource("persistentvolumeclaims")),
-		Clones:    clones(core),
+		Clones:    containing[corev1.PersistentVolumeClaim](core, corev1.Resource("persistentvolumeclaims"), `"dataSource`),
+		Mounters:  containing[corev1.Pod](core, corev1.Resource("pods"), `"persistentVolumeClaim"`),
 		Pods:      BuiltIn[corev1.Pod](core, corev1.Resource("pods")),
 		Consumers: consumerSources(kube, installed),
 		Discover:  installed.refresh,

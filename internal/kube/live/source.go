@@ -5,7 +5,6 @@ import (
 	"context"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,11 +24,13 @@ type Source struct {
 	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// BuiltIn watches in protobuf, which is quicker, and lists in JSON, which can be read an object at a time.
-func BuiltIn[O any, P interface {
+type pointerTo[O any] interface {
 	*O
 	metav1.Object
-}](client rest.Interface, resource schema.GroupResource) Source {
+}
+
+// BuiltIn watches in protobuf, which is quicker, and lists in JSON, which can be read an object at a time.
+func BuiltIn[O any, P pointerTo[O]](client rest.Interface, resource schema.GroupResource) Source {
 	return Source{
 		Resource: resource,
 		List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
@@ -49,13 +50,12 @@ func Argo(client argo.Workflows) Source {
 	}}
 }
 
-// clones decodes only the claims that may be clones, since a namespace can have tens of thousands of others.
-func clones(client rest.Interface) Source {
-	resource := corev1.Resource("persistentvolumeclaims")
+// containing lists only the objects whose JSON has a text in it. A namespace can have tens of thousands of others, and decoding is slow.
+func containing[O any, P pointerTo[O]](client rest.Interface, resource schema.GroupResource, text string) Source {
 	return Source{Resource: resource, List: func(ctx context.Context, namespace string, visit func(metav1.Object)) (string, error) {
-		decode := stream.Into(func(pvc *corev1.PersistentVolumeClaim) { visit(pvc) })
+		decode := stream.Into(func(object *O) { visit(P(object)) })
 		return stream.List(ctx, client, resource.Resource, namespace, metav1.ListOptions{}, func(data []byte) error {
-			if !bytes.Contains(data, []byte(`"dataSource`)) {
+			if !bytes.Contains(data, []byte(text)) {
 				return nil
 			}
 			return decode(data)

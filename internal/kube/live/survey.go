@@ -7,42 +7,70 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 )
 
-// Survey reads a namespace, and all in it that could want a claim. It fails if any kind cannot be read.
-func (l Reader) Survey(ctx context.Context, namespace string) (*index.Index, error) {
+// Survey is a live reading of a namespace, and of all in it that could want a claim.
+type Survey struct {
+	*index.Index
+	// Lists is how many kinds it took a request to list.
+	Lists int
+	// WorkflowsNotServed is set if Argo's CRD is not installed.
+	WorkflowsNotServed bool
+}
+
+// KindError says which kind could not be read.
+type KindError struct {
+	Resource string
+	Err      error
+}
+
+func (e KindError) Error() string { return fmt.Sprintf("read %s: %v", e.Resource, e.Err) }
+
+func (e KindError) Unwrap() error { return e.Err }
+
+// Survey reads a namespace. It fails with a KindError if any kind cannot be read.
+func (l Reader) Survey(ctx context.Context, namespace string) (Survey, error) {
 	if err := l.Discover(); err != nil {
-		return nil, err
+		return Survey{}, KindError{"discovery", err}
 	}
-	ix := index.New()
+	s := Survey{Index: index.New()}
+	type listing struct {
+		source Source
+		add    func(metav1.Object)
+	}
+	var listings []listing
 	for _, source := range l.Consumers {
-		if err := list(ctx, source, namespace, ix.AddConsumerKind().Add); err != nil {
-			return nil, err
+		listings = append(listings, listing{source, s.AddConsumerKind().Add})
+	}
+	listings = append(listings, listing{Argo(l.Workflows), s.Workflows.Add}, listing{l.Mounters, s.Pods.Add}, listing{l.Clones, s.Claims.Add})
+
+	for _, kind := range listings {
+		switch _, err := kind.source.List(ctx, namespace, kind.add); {
+		case errors.Is(err, argo.ErrNotInstalled):
+			s.WorkflowsNotServed = true
+		case errors.Is(err, stream.ErrNotInstalled):
+			// Such a kind has no objects.
+		case err != nil:
+			return Survey{}, KindError{kind.source.Resource.String(), err}
+		default:
+			s.Lists++
 		}
-	}
-	if err := list(ctx, Argo(l.Workflows), namespace, ix.Workflows.Add); err != nil {
-		return nil, err
-	}
-	if err := list(ctx, l.Pods, namespace, ix.Pods.Add); err != nil {
-		return nil, err
-	}
-	if err := list(ctx, l.Clones, namespace, ix.Claims.Add); err != nil {
-		return nil, err
 	}
 	settings, err := l.Namespace(ctx, namespace)
 	if err != nil {
-		return nil, err
+		return Survey{}, KindError{"namespaces", err}
 	}
-	ix.Namespaces.Put("", namespace, &settings)
-	return ix, nil
+	s.Namespaces.Put("", namespace, &settings)
+	return s, nil
 }
 
-// list takes a kind that is not installed to have no objects.
-func list(ctx context.Context, source Source, namespace string, visit func(metav1.Object)) error {
-	if _, err := source.List(ctx, namespace, visit); err != nil && !errors.Is(err, stream.ErrNotInstalled) {
-		return fmt.Errorf("list %s: %w", source.Resource, err)
-	}
-	return nil
+// Around gathers all that the survey shows around a claim.
+func (s Survey) Around(claim lifetime.Claim) lifetime.Facts {
+	f := s.Index.Around(claim)
+	f.WorkflowsNotServed = s.WorkflowsNotServed
+	return f
 }

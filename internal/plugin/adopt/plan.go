@@ -60,18 +60,18 @@ func Make(it *inventory.Item, workflow string) Plan {
 }
 
 // Preview is what would become of a claim that audit recorded, had it been tethered. Its run must still exist.
-func Preview(it *inventory.Item, now time.Time) (life lifetime.Life, held, tethered bool) {
+func Preview(it *inventory.Item, now time.Time) (life lifetime.Life, tethered bool) {
 	if it.State != lifetime.WouldBeTethered {
-		return life, false, false
+		return life, false
 	}
 	// Judged as in audit, where KFP v1's cache counts for nothing, since enforce would have turned it off.
 	usage := it.Usage
 	usage.Namespace.Label = ownerref.Setting{Value: string(ownerref.ModeAudit), Set: true}
 	adoption := ownerref.Adopt(usage, *stepOf(it, it.Run))
 	if len(adoption.Owners) == 0 {
-		return life, false, false
+		return life, false
 	}
-	return it.AsIfEnforced().LifeIfAdopted(adoption, now), adoption.Terms != nil, true
+	return it.AsIfEnforced().LifeIfAdopted(adoption, now), true
 }
 
 // creator finds the step that made the claim, and says how it is known or why it is not.

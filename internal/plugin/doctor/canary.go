@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/version"
@@ -36,6 +37,9 @@ func (d *checker) checkCanary(ctx context.Context) error {
 		answer, err := d.Kube.CoreV1().PersistentVolumeClaims(namespace).Create(ctx, canary, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil {
 			d.judgeCanary(namespace, display.Text(answer.Annotations[ownerref.CanaryAnnotation]))
+			if stalls := answer.Annotations[install.StallsAnnotation]; stalls != "" {
+				d.fail("the server's log has the whole error: "+d.readLogs(), "the server cannot read %s, so it deletes no claim", display.Sentence(stalls))
+			}
 			return nil
 		}
 		refusals = append(refusals, client.NamePermission(err, "create", "persistentvolumeclaims"))

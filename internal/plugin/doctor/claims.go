@@ -28,7 +28,7 @@ type claims struct {
 
 func (d *checker) noteClaim(pvc *corev1.PersistentVolumeClaim) {
 	d.noteMistakes(ownerref.OnClaim, pvc)
-	claim := facts.Claim(pvc)
+	claim := facts.RecordedClaim(pvc)
 	state := lifetime.StateOf(claim, ownerref.Namespace{})
 	if state.Doomed() && d.modes[pvc.Namespace] != ownerref.ModeEnforce {
 		if d.leftovers[pvc.Namespace] == nil {
@@ -49,7 +49,7 @@ func (d *checker) checkLeftovers(context.Context) error {
 	for _, namespace := range slices.Sorted(maps.Keys(d.leftovers)) {
 		counts := d.leftovers[namespace]
 		fix := fmt.Sprintf("kubectl tether keep --all -n %s, or label it %s=enforce", namespace, ownerref.ModeLabel)
-		d.warn(fix, "%s is not in enforce, and has %s and %d expiring: those without a hold still go with their Workflows, and countdowns wait",
+		d.warn(fix, "%s is not in enforce, and has %s and %d expiring: they wait, and are still billed",
 			namespace, display.Count(counts[lifetime.Tethered], "tethered claim"), counts[lifetime.Expiring])
 	}
 	return nil

@@ -89,7 +89,7 @@ func (d *checker) checkInstall(ctx context.Context) error {
 	d.account = types.NamespacedName{Namespace: d.home, Name: cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")}
 	switch {
 	case *deployment.Spec.Replicas == 0:
-		d.fail(resume(deployment), "paused: new claims get no owner, and those without a hold still go with their Workflows")
+		d.fail(resume(deployment), "paused: new claims get no owner, and no claim is deleted")
 	case deployment.Status.ReadyReplicas == 0:
 		d.fail(d.findWhyUnready(), "none of %d replicas is ready", *deployment.Spec.Replicas)
 	case isStuck(deployment):

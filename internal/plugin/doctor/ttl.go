@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -62,9 +63,9 @@ func (d *checker) checkWorkflows(ctx context.Context) error {
 func (d *checker) judgeShortest(namespace string, least shortestTTL) {
 	const day = 24 * time.Hour
 	finding := fmt.Sprintf("the shortest TTL in %s is %s (Workflow %s)", namespace, duration.HumanDuration(least.after), least.workflow)
-	held, known := d.retention[namespace].After(false)
+	held := lifetime.LengthUnder(ownerref.Namespace{Retention: d.retention[namespace]}, ownerref.Claim{})
 	switch {
-	case known && least.after+held >= day:
+	case held > 0 && least.after+held >= day:
 		d.ok("%s, and a failed run's claims stay for %s after that", finding, duration.HumanDuration(held))
 	case least.after > day:
 		d.ok("%s", finding)

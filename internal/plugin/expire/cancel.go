@@ -13,10 +13,9 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
-	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-func isCancellable(claim ownerref.Claim) bool { return claim.Held() && claim.ExpiredByHand() }
+func isCancellable(claim lifetime.Claim) bool { return claim.Held() && claim.IsExpiredByHand() }
 
 // Cancellable lists the claims that expire has given a hold.
 func Cancellable(ctx context.Context, c client.Client, namespace string, selector labels.Selector, filter *Filter) ([]types.NamespacedName, error) {
@@ -24,7 +23,7 @@ func Cancellable(ctx context.Context, c client.Client, namespace string, selecto
 	var found []types.NamespacedName
 	err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
 		class := ptr.Deref(pvc.Spec.StorageClassName, "")
-		if isCancellable(facts.Claim(pvc)) && selector.Matches(labels.Set(pvc.Labels)) && filter.Allows(pvc.Namespace, pvc.Name, class) {
+		if isCancellable(facts.RecordedClaim(pvc)) && selector.Matches(labels.Set(pvc.Labels)) && filter.Allows(pvc.Namespace, pvc.Name, class) {
 			found = append(found, types.NamespacedName{Namespace: pvc.Namespace, Name: pvc.Name})
 		}
 	})
@@ -34,12 +33,10 @@ func Cancellable(ctx context.Context, c client.Client, namespace string, selecto
 // Cancel puts a claim back as it was before expire. It deletes nothing, so it needs no server and works in any mode.
 func Cancel(ctx context.Context, c client.Client, key types.NamespacedName, dryRun bool) error {
 	return c.UpdateClaim(ctx, key, func(claim lifetime.Claim) error {
-		if !isCancellable(claim.Claim) {
+		if !isCancellable(claim) {
 			return errors.New("it has no deadline from expire; to save a claim that goes with its run, use kubectl tether keep")
 		}
-		patch := claimpatch.CancelExpiry(claim)
-		patch.DryRun = dryRun
-		_, err := c.Patch(ctx, patch)
+		_, err := c.Patch(ctx, claimpatch.Patch{Before: claim, After: lifetime.CancelExpiry(claim), DryRun: dryRun})
 		return err
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
@@ -33,6 +34,7 @@ func TestWhichSweepTakesAClaim(t *testing.T) {
 		"shared-name":       {false, true},
 		"not-a-volume-step": {false, true},
 		"used-by-service":   {false, true},
+		"end-unseen":        {false, true},
 		"cacheable-step":    {false, false},
 		"static-volume":     {false, false},
 	} {
@@ -45,10 +47,10 @@ func TestWhichSweepTakesAClaim(t *testing.T) {
 
 func TestSparedClaimIsMemoized_ItIsRefused(t *testing.T) {
 	it := load(t, abandoned("shared-name"))[0]
-	if plan := Make(it, nil, "14d", time.Now()); plan.Refusal != "" {
+	if plan := Make(it, nil, "14d", lifetime.Signature{}, time.Now()); plan.Refusal != "" {
 		t.Errorf("without a memo: %s", plan.Refusal)
 	}
-	if plan := Make(it, Memos{it.Claim.Name: "disk"}, "14d", time.Now()); !strings.Contains(plan.Refusal, "Remove the entry disk") {
+	if plan := Make(it, Memos{it.Claim.Name: "disk"}, "14d", lifetime.Signature{}, time.Now()); !strings.Contains(plan.Refusal, "Remove the entry disk") {
 		t.Errorf("with a memo: %q", plan.Refusal)
 	}
 }
@@ -80,7 +82,7 @@ func TestPlanHasARowForEachPattern(t *testing.T) {
 	}
 	report, now := NewReport(nil), time.Now()
 	for _, it := range load(t, s) {
-		report.Add(it, Make(it, nil, "14d", now))
+		report.Add(it, Make(it, nil, "14d", lifetime.Signature{}, now))
 	}
 	var out strings.Builder
 	if err := report.PrintGroups(&out, false, now); err != nil {

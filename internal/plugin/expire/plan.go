@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/plugin/display"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
@@ -18,7 +19,8 @@ const (
 
 // Plan is what would be done with one claim.
 type Plan struct {
-	lifetime.Step
+	// Claim is as it would be left.
+	lifetime.Claim
 	// Refusal says why nothing would be, and what to do. It is empty if the claim can be expired.
 	Refusal string
 }
@@ -33,7 +35,7 @@ func IsCandidate(it *inventory.Item, reasons []string) bool {
 }
 
 // Make plans a deadline that is a length of time, such as "14d", after now.
-func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
+func Make(it *inventory.Item, memos Memos, in string, by lifetime.Signature, now time.Time) Plan {
 	switch obstacle := it.Obstacle(); {
 	case it.State.Doomed():
 		return Plan{Refusal: fmt.Sprintf("It is %s already. To set when it goes, use kubectl tether keep --for.", it.State)}
@@ -45,25 +47,28 @@ func Make(it *inventory.Item, memos Memos, in string, now time.Time) Plan {
 	if it.State == lifetime.LikelyLeaked && it.WasSpared() {
 		facts.Claim.Reason = ownerref.Untouched
 	}
-	step := lifetime.Expire(facts, in, now)
-	change, memo := step.Change, memos[it.Claim.Name]
+	by.Before = &lifetime.Before{Reason: it.Claim.Reason, Expires: it.Expires}
+	expired, verdict := lifetime.Expire(facts, in, by, now)
+	memo := memos[it.Claim.Name]
 	switch {
 	case it.Claim.OwnPolicy() != it.Claim.Policy:
 		return Plan{Refusal: "kept: Its name ends in -keep, which cannot be undone. Only deleting it by hand gets rid of it."}
-	case change.Release != "":
-		return Plan{Refusal: refusal(change)}
+	case verdict.Release == ownerref.InvalidPolicy && it.Reason == ownerref.EndUnseen:
+		return Plan{Refusal: "A length of time that applies to it is mistyped, and may have meant for ever: " + display.Sentence(verdict.Invalid) + ". Mend that, or delete the claim by hand."}
+	case verdict.Release != "":
+		return Plan{Refusal: refusal(verdict)}
 	case it.State == lifetime.Kept:
-		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Kept})}
+		return Plan{Refusal: refusal(ownerref.Verdict{Release: ownerref.Kept})}
 	case it.Reason == ownerref.CacheableStep:
-		return Plan{Refusal: refusal(ownerref.Change{Release: it.Reason})}
+		return Plan{Refusal: refusal(ownerref.Verdict{Release: it.Reason})}
 	case memo != "":
 		return Plan{Refusal: fmt.Sprintf("Argo's memoize cache names it, so a later run would hang without it. Remove the entry %s, and expire it again.", memo)}
-	case len(change.Add) > 0:
-		return Plan{Refusal: wantedBy("Workflow " + change.Add[0].Name)}
+	case len(verdict.Add) > 0:
+		return Plan{Refusal: wantedBy("Workflow " + verdict.Add[0].Name)}
 	case it.Run != nil, it.Namesake != nil:
-		return Plan{Refusal: refusal(ownerref.Change{Release: ownerref.Disowned})}
+		return Plan{Refusal: refusal(ownerref.Verdict{Release: ownerref.Disowned})}
 	default:
-		return Plan{Step: step}
+		return Plan{Claim: expired}
 	}
 }
 
@@ -71,20 +76,20 @@ func wantedBy(user string) string {
 	return fmt.Sprintf("It is wanted by %s. Expire it once that has gone, or no longer names it.", user)
 }
 
-func refusal(change ownerref.Change) string {
-	because := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
+func refusal(verdict ownerref.Verdict) string {
+	because := fmt.Sprintf("%s: %s", verdict.Release, verdict.Release.Describe().Sentence)
 	switch {
-	case change.By() != "":
-		return wantedBy(change.By())
-	case change.Release == ownerref.Disowned, change.Release == ownerref.FailedRun:
+	case verdict.By() != "":
+		return wantedBy(verdict.By())
+	case verdict.Release == ownerref.Disowned, verdict.Release == ownerref.FailedRun:
 		return "Its run still exists. Tie it to that run with kubectl tether adopt, or expire it once the run has been deleted."
-	case change.Release == ownerref.CacheableStep:
+	case verdict.Release == ownerref.CacheableStep:
 		return because + deleteByHand
-	case change.Release == ownerref.Kept:
+	case verdict.Release == ownerref.Kept:
 		return because + " If it is no longer needed, remove the mark, " + markAsScratch
-	case change.Release == ownerref.InvalidPolicy:
+	case verdict.Release == ownerref.InvalidPolicy:
 		return because + " Mend what kubectl tether explain names. If it did not mean keep, " + markAsScratch
-	case change.Release.Overrulable():
+	case verdict.Release.Overrulable():
 		return because + " A cache may name it too. If it is not needed and no cached step made it, " + markAsScratch
 	default:
 		return because

@@ -43,7 +43,7 @@ func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 			week.Goal = "To have it deleted a week from now instead"
 		}
 		actions := []Action{keep, week, Action(ownerref.Tethered.Describe().Remedy)}
-		if it.Claim.ExpiredByHand() {
+		if it.Whole().IsExpiredByHand() {
 			actions[2] = command(it, "To put it back as it was, with no deadline and no mark", "tether expire --cancel")
 		}
 		if staysLonger(life, now, 7*24*time.Hour) {
@@ -104,7 +104,7 @@ func removal(it *inventory.Item) []Action {
 		expiry.Goal += ".\nIf a cached step made it, later runs will hang without it, so turn that step's caching off first"
 	}
 	// A guess is no ground for deleting at once.
-	if it.State == lifetime.LikelyLeaked || expire.Make(it.AsIfEnforced(), nil, "14d", time.Now()).Refusal == "" {
+	if it.State == lifetime.LikelyLeaked || expire.Make(it.AsIfEnforced(), nil, "14d", lifetime.Signature{}, time.Now()).Refusal == "" {
 		return []Action{expiry}
 	}
 	mayBeAnyones := !it.Claim.Creator.Known() && !it.Evidence.Conclusive

@@ -74,10 +74,10 @@ func notes(it *inventory.Item, life lifetime.Life) []string {
 	for _, run := range it.Newcomers() {
 		notes = append(notes, "Workflow "+run.Name+" wants it.")
 	}
-	switch {
-	case !it.State.Doomed():
-	case life.Next.Release != "":
-		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", life.Next.Release))
+	switch release, isDue := life.Next.(lifetime.Release); {
+	case !it.State.Doomed(), life.Blocker == lifetime.EndUnseen:
+	case isDue:
+		notes = append(notes, fmt.Sprintf("It should be released (%s), but has not been. If this lasts, pvc-tether is not running: keep it yourself, as below.", release.Release))
 	case it.Run != nil && it.Run.Finished && !it.Run.Expiry().IsZero():
 		notes = append(notes, "Raising the ttlStrategy of a finished Workflow does not put its deletion off. Keep the claim instead.")
 	}

@@ -33,16 +33,20 @@ func when(it *inventory.Item, life lifetime.Life, now time.Time) string {
 // whenDoomed puts a blocker into words.
 func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 	const newDeadline = "it gets a new deadline, with a warning."
-	if !it.Claim.Held() {
-		return withItsRuns(it, now)
+	const lastNotice = "If its runs are gone by the time that changes, it gets a warning and the last notice, which is a day by default."
+	switch {
+	case !it.Whole().IsGuarded():
+		return withItsRuns(it, now) + " It has no hold, so nothing checks first whether it is wanted."
+	case it.Whole().IsLetGo() && life.Blocker == "":
+		return "Any moment now: pvc-tether has handed it to Kubernetes to delete. It may be too late to keep it."
 	}
 	switch life.Blocker {
 	case lifetime.NotEnforced:
-		return "Not while its namespace lacks the label " + ownerref.ModeLabel + "=enforce. If its deadline passes meanwhile, " + newDeadline
+		return "Not while its namespace lacks the label " + ownerref.ModeLabel + "=enforce. " + lastNotice
 	case lifetime.Copied:
 		return "Never by this countdown, which was copied from another claim."
 	case lifetime.OtherOwner:
-		return "Not while " + ownerName(it.Claim.OtherOwners()[0]) + " owns it. If its deadline passes meanwhile, " + newDeadline
+		return "Not while " + ownerName(it.Claim.OtherOwners()[0]) + " owns it. " + lastNotice
 	case lifetime.Wanted:
 		if life.Cause == "" {
 			return "Never, once pvc-tether has released it."
@@ -50,32 +54,40 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		return "Not while it is wanted by " + life.Cause + "."
 	case lifetime.Mistyped:
 		return "It is held with no deadline, until this is mended or removed: " + life.Cause
-	case lifetime.NoLength:
-		return "It is held with no deadline, because no " + ownerref.KeepForAnnotation + " applies to it any more."
 	case lifetime.UnreadableDate:
 		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
+	case lifetime.EndUnseen:
+		return "Its run has been deleted, and pvc-tether has yet to record that. If it saw the deletion, the countdown starts in a moment. If not, it releases the claim, which then stays."
 	case lifetime.RunExists:
+		if life.State == lifetime.Expiring {
+			return "As soon as Kubernetes has finished deleting its run. A finalizer on the Workflow can hold that up."
+		}
 		return afterItsRuns(it, life, now)
 	case lifetime.NotStarted:
-		return duration.HumanDuration(life.Length) + " after pvc-tether starts its countdown, or later if it did not see the run end. If that has not happened in a moment, pvc-tether is not running."
+		if life.Deadline.IsZero() {
+			return "Once pvc-tether has started its countdown, and that has run out. If it has not started in a moment, pvc-tether is not running."
+		}
 	}
 	if life.Deadline.IsZero() {
-		return "Its date does not count, as it was not announced or the claim could not be deleted then. So " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
+		return "Its date does not count, as it was not announced in time or something held the claim back. So " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
+	}
+	if it.Expires.IsZero() && life.Length == 0 {
+		return "In a moment, once pvc-tether has checked that nobody wants it. On a busy cluster that can take two minutes."
 	}
 	if !life.Deadline.After(now) {
 		return "Its time is up, so pvc-tether deletes it as soon as it can. If pvc-tether was not running when the time ran out, " + newDeadline
 	}
 	text := fmt.Sprintf("At %s (in about %s), unless a run or a service wants it by then.", display.Time(life.Deadline), duration.HumanDuration(life.Deadline.Sub(now)))
-	if life.Blocker == lifetime.Unannounced {
+	if life.Blocker != lifetime.CountingDown {
 		text += " pvc-tether has yet to warn of this date, and deletes nothing without a warning."
 	}
 	return text
 }
 
-// withItsRuns is for a claim without a hold.
+// withItsRuns is for a claim that gets no time of its own.
 func withItsRuns(it *inventory.Item, now time.Time) string {
 	first := "With its run."
-	if len(it.Claim.Owners) > 1 {
+	if len(it.Claim.Tethers())+len(it.Claim.OtherOwners()) > 1 {
 		first = "When the last of its owners is deleted."
 	}
 	return first + " " + fates(it, now) + " If the run is deleted sooner, by hand or by a clean-up job, so is the claim."
@@ -83,13 +95,16 @@ func withItsRuns(it *inventory.Item, now time.Time) string {
 
 // afterItsRuns is for a held claim that a run still owns.
 func afterItsRuns(it *inventory.Item, life lifetime.Life, now time.Time) string {
+	if life.Length == 0 && it.Expires.IsZero() {
+		return withItsRuns(it, now)
+	}
 	first := duration.HumanDuration(life.Length) + " after its last run is deleted."
 	if life.LengthOnSuccess != life.Length {
 		first = fmt.Sprintf("%s after its last run is deleted if that has succeeded, and otherwise %s after.", duration.HumanDuration(life.LengthOnSuccess), duration.HumanDuration(life.Length))
 	}
 	sentences := []string{first, fates(it, now)}
-	if !it.Claim.Expires.IsZero() {
-		sentences = append(sentences, "The claim does not go before "+display.Time(it.Claim.Expires)+", its "+ownerref.ExpiresAnnotation+".")
+	if it.Expires.After(now) {
+		sentences = append(sentences, "The claim does not go before "+display.Time(it.Expires)+", its "+ownerref.ExpiresAnnotation+".")
 	}
 	if !life.Deadline.IsZero() {
 		sentences = append(sentences, "So the claim goes "+atTheLatest(life.Deadline, now)+".")

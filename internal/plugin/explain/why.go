@@ -17,7 +17,7 @@ func why(it *inventory.Item) string {
 		}
 		return "It has been deleted, and that cannot be undone. No new pod can mount it."
 	case lifetime.Tethered:
-		if it.Claim.ExpiredByHand() {
+		if it.Whole().IsExpiredByHand() {
 			return "Someone gave it a deadline with kubectl tether expire, but then a run used it. Its countdown starts again after that run."
 		}
 		return ownerref.Tethered.Describe().Sentence
@@ -28,7 +28,7 @@ func why(it *inventory.Item) string {
 		}
 		return ownerName(it.Claim.Owners[0]) + " owns it. pvc-tether did not set that, and leaves it alone."
 	case lifetime.Expiring:
-		if it.Claim.ExpiredByHand() {
+		if it.Whole().IsExpiredByHand() {
 			return "It had no owner and seemed to be unused, so someone gave it a deadline with kubectl tether expire."
 		}
 		return ownerref.Expiring.Describe().Sentence
@@ -36,10 +36,10 @@ func why(it *inventory.Item) string {
 		return ownerref.Kept.Describe().Sentence + " Removing the mark does not tie it to a run again."
 	case lifetime.Released:
 		if it.Reason == ownerref.Expiring {
-			return "It was counting down to its deletion, but someone removed its hold."
+			return "It was counting down to its deletion, but has lost its hold: someone removed that, or the claim was restored from a backup without its owners."
 		}
 		if it.Reason == ownerref.Tethered {
-			return "It was tied to its run, but the tie was removed: by hand, or by deleting the run with --cascade=orphan."
+			return "It was tied to its run, but the tie is gone: someone removed it, the run was deleted with --cascade=orphan, or the claim was restored from a backup without its owners."
 		}
 		return it.Reason.Describe().Sentence + " So pvc-tether will not delete it."
 	case lifetime.Service:

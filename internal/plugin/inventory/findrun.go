@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/client"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -55,7 +56,7 @@ func (q RunQuery) MadeOrOwns(claim ownerref.Claim, recorded facts.KFPRun) bool {
 
 // IsNamedBy reports whether a Collected Event with these annotations is about a claim of the run.
 func (q RunQuery) IsNamedBy(annotations map[string]string) bool {
-	recorded := facts.KFPRun{ID: annotations[facts.RunIDAnnotation], Name: annotations[facts.RunNameAnnotation]}
+	recorded := facts.KFPRun{ID: annotations[codec.RunIDAnnotation], Name: annotations[codec.RunNameAnnotation]}
 	workflows := strings.Fields(annotations[facts.WorkflowsAnnotation])
 	return q.isKFPRun(recorded) || slices.Contains(workflows, strings.ToLower(q.Text))
 }

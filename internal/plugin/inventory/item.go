@@ -41,8 +41,6 @@ type Item struct {
 	MadeElsewhere string
 	// Protection is a sign that someone wants it to stay, as in "it is PROTECTION". It is empty if there is none.
 	Protection string
-	// InvalidSetting is the mistake that made it invalid-policy, as recorded then.
-	InvalidSetting string
 	// Retain is set when the disk will outlive the claim.
 	Retain bool
 
@@ -53,10 +51,9 @@ type Item struct {
 
 // newItem keeps only what is needed of a claim, as there may be a hundred thousand.
 func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
-	claim := facts.RecordedClaim(pvc)
 	return &Item{
-		KFP: facts.RecordedKFPRun(pvc), Protection: ProtectionOf(pvc), InvalidSetting: pvc.Annotations[lifetime.MistakeAnnotation],
-		Facts: lifetime.Facts{Usage: ownerref.Usage{Claim: claim.Claim}, Record: claim.Record, Signature: claim.Signature}, Labels: pvc.Labels, Finalizers: pvc.Finalizers,
+		KFP: facts.RecordedKFPRun(pvc), Protection: ProtectionOf(pvc),
+		Facts: lifetime.Facts{}.With(facts.RecordedClaim(pvc)), Labels: pvc.Labels, Finalizers: pvc.Finalizers,
 		Mistakes: ownerref.Mistakes(ownerref.OnClaim, pvc.Labels, pvc.Annotations), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""),
 		applied: pvc.Annotations[corev1.LastAppliedConfigAnnotation] != "",
 	}
@@ -65,7 +62,7 @@ func newItem(pvc *corev1.PersistentVolumeClaim) *Item {
 // complete adds what surrounds a claim, and classifies it.
 func (inv *Inventory) complete(it *Item) {
 	s, name := inv.namespaces[it.Claim.Namespace], it.Claim.Name
-	it.Facts = inv.index.Around(it.Stored())
+	it.Facts = inv.index.Around(it.Whole())
 	it.around, it.NamespaceObject, it.UnreadWorkloads = s, s.namespace, inv.unreadWorkloads
 	if len(it.Claim.Owners) == 0 {
 		it.Evidence = s.attempts.Creator(it.Usage)

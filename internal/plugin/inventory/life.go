@@ -10,9 +10,16 @@ import (
 // Life is what will become of the claim.
 func (it *Item) Life(now time.Time) lifetime.Life { return it.forecast(it.Facts, now) }
 
+// Adopted is the claim's facts as an adoption would leave them.
+func (it *Item) Adopted(adoption ownerref.Adoption) lifetime.Facts {
+	f := it.Facts
+	f.Usage = it.With(it.FindRun(adoption.Owners[0].UID))
+	return f.With(lifetime.Adopt(f, adoption))
+}
+
 // LifeIfAdopted is what would become of it after an adoption.
 func (it *Item) LifeIfAdopted(adoption ownerref.Adoption, now time.Time) lifetime.Life {
-	return it.forecast(lifetime.Adopted(it.Facts, adoption), now)
+	return it.forecast(it.Adopted(adoption), now)
 }
 
 func (it *Item) forecast(f lifetime.Facts, now time.Time) lifetime.Life {

@@ -127,7 +127,7 @@ func (inv *Inventory) loadRuns(ctx context.Context, c client.Client, namespace s
 		}
 		run := NewRun(wf)
 		s.runs[run.UID], s.runsByKey[run.Name], s.runsByKey[string(run.UID)], s.runsByKey[run.RunID] = run, run, run, run
-		inv.index.Workflows.Put(wf.Namespace, wf.Name, &run.Run)
+		inv.index.Workflows.Put(wf.Namespace, wf.Name, &run.Workflow)
 		for _, name := range wf.TemplatedClaims() {
 			s.templated[name] = run
 		}

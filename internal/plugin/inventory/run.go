@@ -10,7 +10,7 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
-	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // kfpDefaultTTL is TTL_SECONDS_AFTER_WORKFLOW_FINISH as KFP ships it. A user cannot read the real value.
@@ -18,7 +18,7 @@ const kfpDefaultTTL = 24 * time.Hour
 
 // Run is a Workflow, with what is known of when it will be deleted.
 type Run struct {
-	lifetime.Run
+	ownerref.Workflow
 	Created, Ended time.Time
 	// Schedule is the CronWorkflow or ScheduledWorkflow that owns it, if any.
 	Schedule *metav1.OwnerReference
@@ -29,7 +29,7 @@ type Run struct {
 // NewRun reads a Workflow.
 func NewRun(wf *argo.Workflow) *Run {
 	ttl := cmp.Or(wf.Spec.TTLStrategy, wf.Status.StoredSpec.TTLStrategy, &wfv1.TTLStrategy{})
-	run := &Run{Run: facts.Run(wf), Created: wf.CreationTimestamp.Time, Ended: wf.Status.FinishedAt.Time(), phase: wf.Status.Phase, ttl: *ttl}
+	run := &Run{Workflow: facts.Run(wf), Created: wf.CreationTimestamp.Time, Ended: wf.Status.FinishedAt.Time(), phase: wf.Status.Phase, ttl: *ttl}
 	if i := slices.IndexFunc(wf.OwnerReferences, facts.IsScheduler); i >= 0 {
 		run.Schedule = new(wf.OwnerReferences[i])
 	}

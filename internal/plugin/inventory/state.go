@@ -10,7 +10,7 @@ import (
 
 func (it *Item) classify() (lifetime.State, ownerref.Reason) {
 	claim := it.Claim
-	switch plain := lifetime.StateOf(claim, it.Namespace); {
+	switch plain := lifetime.StateOf(it.Whole(), it.Namespace); {
 	case it.TemplatedBy != nil:
 		return lifetime.Owned, claim.Reason
 	case plain == lifetime.Kept:

@@ -32,7 +32,8 @@ func Choose(ctx context.Context, c client.Client, namespace string, selector lab
 	defer c.Progress.Clear()
 	var choice Choice
 	err := c.EachClaim(ctx, namespace, func(pvc *corev1.PersistentVolumeClaim) {
-		claim := facts.Claim(pvc)
+		recorded := facts.RecordedClaim(pvc)
+		claim := recorded.Claim
 		name := strings.TrimPrefix(pvc.Namespace+"/"+pvc.Name, namespace+"/")
 		switch {
 		case !selector.Matches(labels.Set(pvc.Labels)):
@@ -43,7 +44,7 @@ func Choose(ctx context.Context, c client.Client, namespace string, selector lab
 		case wasTethered(claim) && !claim.Terminating:
 			choice.Claims = append(choice.Claims, types.NamespacedName{Namespace: pvc.Namespace, Name: pvc.Name})
 		case !selector.Empty() || run.Text != "":
-			choice.Skipped = append(choice.Skipped, fmt.Sprintf("%s (%s)", name, lifetime.StateOf(claim, ownerref.Namespace{})))
+			choice.Skipped = append(choice.Skipped, fmt.Sprintf("%s (%s)", name, lifetime.StateOf(recorded, ownerref.Namespace{})))
 		}
 	})
 	return choice, err
@@ -53,7 +54,7 @@ func Choose(ctx context.Context, c client.Client, namespace string, selector lab
 func wasTethered(claim ownerref.Claim) bool {
 	return slices.ContainsFunc(claim.Owners, func(ref metav1.OwnerReference) bool {
 		isItsRun := ref.UID == claim.Creator.UID && claim.Reason != ownerref.AlreadyOwned
-		isItsHold := ref.Kind == "Namespace" && claim.Terms != nil
+		isItsHold := ref.Kind == "Namespace" && claim.HadHold
 		return claim.IsOurs(ref) || isItsRun || isItsHold
 	})
 }

@@ -33,9 +33,12 @@ type Keeper struct {
 func (k Keeper) Keep(ctx context.Context, key types.NamespacedName, mayShorten bool) (outcome string, err error) {
 	err = k.Client.UpdateClaim(ctx, key, func(claim lifetime.Claim) (err error) {
 		if k.For == "" {
-			outcome, err = k.keepForGood(ctx, claim.Claim)
+			outcome, err = k.keepForGood(ctx, claim)
 		} else {
 			outcome, err = k.keepForAWhile(ctx, claim, mayShorten)
+		}
+		if err == nil && claim.IsLetGo() {
+			outcome += ", but that may be too late: it had been handed to Kubernetes to delete. Check in a minute that it still exists"
 		}
 		return err
 	})
@@ -46,18 +49,18 @@ func (k Keeper) Keep(ctx context.Context, key types.NamespacedName, mayShorten b
 func (k Keeper) DateIfShortened(ctx context.Context, key types.NamespacedName) (current string) {
 	// Keep will report any error.
 	_ = k.Client.UpdateClaim(ctx, key, func(claim lifetime.Claim) error {
-		namespace, err := k.namespaceOf(ctx, claim)
+		f, err := k.withNamespace(ctx, claim)
 		if err == nil {
-			current = k.dateIfShortened(claim, namespace, time.Now())
+			current = k.dateIfShortened(f, time.Now())
 		}
 		return err
 	})
 	return current
 }
 
-func (k Keeper) dateIfShortened(claim lifetime.Claim, namespace ownerref.Namespace, now time.Time) string {
+func (k Keeper) dateIfShortened(f lifetime.Facts, now time.Time) string {
 	length, _ := ownerref.ParseDuration(k.For)
-	limit, shortens := lifetime.KeepForShortens(claim, namespace, length, now)
+	limit, shortens := lifetime.KeepForShortens(f, length, now)
 	switch {
 	case !shortens:
 		return ""
@@ -85,13 +88,12 @@ func (k Keeper) markDryRun(outcome string) string {
 	return outcome
 }
 
-func (k Keeper) apply(ctx context.Context, patch claimpatch.Patch) (lifetime.Claim, error) {
-	patch.DryRun = k.DryRun
-	return k.Client.Patch(ctx, patch.Signed(k.Signature))
+func (k Keeper) apply(ctx context.Context, before, after lifetime.Claim) (lifetime.Claim, error) {
+	return k.Client.Patch(ctx, claimpatch.Patch{Before: before, After: after, DryRun: k.DryRun})
 }
 
-func (k Keeper) keepForGood(ctx context.Context, claim ownerref.Claim) (string, error) {
-	kept, err := k.apply(ctx, claimpatch.Keep(claim))
+func (k Keeper) keepForGood(ctx context.Context, claim lifetime.Claim) (string, error) {
+	kept, err := k.apply(ctx, claim, lifetime.Keep(claim, k.Signature))
 	if err == nil && len(kept.Owners) > 0 {
 		err = fmt.Errorf("%s, but it will still be deleted with %s %s, an owner that pvc-tether did not add; see kubectl tether explain",
 			k.markDryRun("annotated"), display.Text(kept.Owners[0].Kind), display.Text(kept.Owners[0].Name))
@@ -99,49 +101,51 @@ func (k Keeper) keepForGood(ctx context.Context, claim ownerref.Claim) (string, 
 	return "kept", err
 }
 
-// namespaceOf is empty for a held claim whose namespace cannot be read. Only a new hold cannot do without it.
-func (k Keeper) namespaceOf(ctx context.Context, claim lifetime.Claim) (ownerref.Namespace, error) {
+// withNamespace lacks the namespace if that cannot be read and the claim is held. Only a new hold cannot do without it.
+// The claim's record stands in for its runs.
+func (k Keeper) withNamespace(ctx context.Context, claim lifetime.Claim) (lifetime.Facts, error) {
+	f := claim.Alone()
 	found, err := k.Client.Namespaces(ctx, claim.Namespace)
 	switch {
 	case err == nil:
-		return facts.Namespace(found[0]), nil
-	case claim.Held():
-		return ownerref.Namespace{}, nil
-	default:
-		return ownerref.Namespace{}, err
+		f.Namespace = facts.Namespace(found[0])
+	case !claim.Held():
+		return f, err
 	}
+	return f, nil
 }
 
 func (k Keeper) keepForAWhile(ctx context.Context, claim lifetime.Claim, mayShorten bool) (string, error) {
 	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
 		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
 	}
-	namespace, err := k.namespaceOf(ctx, claim)
+	f, err := k.withNamespace(ctx, claim)
 	if err != nil {
 		return "", err
 	}
 	now := time.Now()
-	before := k.dateIfShortened(claim, namespace, now)
+	before := k.dateIfShortened(f, now)
 	if before != "" && !mayShorten {
 		return "left as it was (" + before + ")", nil
 	}
-	held, err := k.apply(ctx, claimpatch.KeepFor(claim, namespace.Identity, k.For, now))
+	held, err := k.apply(ctx, claim, lifetime.KeepFor(f, k.For, k.Signature, now))
 	if err != nil {
 		return "", err
 	}
-	// The record stands in for the runs.
-	after := held.Alone()
-	after.Namespace = namespace
-	return k.describe(lifetime.Forecast(after, now), before), nil
+	return k.describe(f.With(held), now, before), nil
 }
 
 // describe says what --for has done. If the claim has lost time, before says when it would have gone.
-func (k Keeper) describe(after lifetime.Life, before string) string {
+func (k Keeper) describe(f lifetime.Facts, now time.Time, before string) string {
+	after := lifetime.Forecast(f, now)
 	asked, _ := ownerref.ParseDuration(k.For)
 	if after.State == lifetime.Tethered && after.Blocker != lifetime.Mistyped {
 		outcome := "kept for " + k.Spoken() + " after its run is deleted"
 		if after.Length > asked {
 			outcome += ", or " + duration.HumanDuration(after.Length) + " unless the run succeeds"
+		}
+		if f.Expires.After(now) {
+			outcome += ", and at least until " + display.Time(f.Expires)
 		}
 		if before != "" {
 			outcome += ", which is SHORTER than before (" + strings.TrimSuffix(before, " after its run") + ")"

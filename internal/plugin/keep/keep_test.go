@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 	"github.com/pvc-tether/pvc-tether/internal/plugin/inventory"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
@@ -35,10 +36,15 @@ func TestKeep(t *testing.T) {
 		"absent":              {change: func(s *scene.Scene) { s.Claim.Name = "other" }, want: "has no claim"},
 		"terminating":         {change: func(s *scene.Scene) { s.Claim.DeletionTimestamp = new(metav1.Now()) }, want: "cannot be undone"},
 		"a time, if unowned":  {change: func(*scene.Scene) {}, keepFor: "7d", want: "this is neither"},
-		"a time after a run":  {change: tethered, keepFor: "1m", want: "kept for 1 minute after its run is deleted <nil>"},
+		"a time after a run":  {change: tethered, keepFor: "18m", want: "kept for 18 minutes after its run is deleted <nil>"},
 		"more time":           {change: expiringIn(day), keepFor: "7d", want: "UTC <nil>"},
 		"less time":           {change: expiringIn(30 * day), keepFor: "7d", want: "left as it was"},
 		"less time, if asked": {change: expiringIn(30 * day), keepFor: "7d", mayShorten: true, want: "SOONER than before"},
+		"it has been let go": {change: func(s *scene.Scene) {
+			tethered(s)
+			s.Claim.Annotations[fixture.Reason] = "expiring"
+			s.Claim.Annotations[codec.HistoryAnnotation] = `{"runs":[{"uid":"run-uid","deleted":true}],"since":1,"letGo":2}`
+		}, want: "kept, but that may be too late"},
 		"a first date": {change: func(s *scene.Scene) {
 			expiringIn(day)(s)
 			s.Claim.Annotations[fixture.Expires] = "later"

@@ -24,24 +24,21 @@ func deleted(it *inventory.Item, life lifetime.Life, now time.Time) string {
 	case !it.State.Doomed():
 		return "never"
 	default:
-		return whenDoomed(life, it.Claim.Held(), now)
+		return whenDoomed(life, now)
 	}
 }
 
-func whenDoomed(life lifetime.Life, held bool, now time.Time) string {
+func whenDoomed(life lifetime.Life, now time.Time) string {
 	switch {
 	case life.Deadline.After(now):
 		return "in " + duration.HumanDuration(life.Deadline.Sub(now))
 	case !life.Deadline.IsZero():
 		return "due"
 	}
-	switch life.Blocker {
-	case lifetime.RunExists:
-		if held {
-			return afterItsRun(life.Length)
-		}
-		return "with run"
-	case lifetime.Mistyped, lifetime.NoLength, lifetime.UnreadableDate:
+	switch {
+	case life.Blocker == lifetime.RunExists && life.State == lifetime.Tethered:
+		return afterItsRun(life.Length)
+	case life.Blocker == lifetime.Mistyped, life.Blocker == lifetime.UnreadableDate:
 		return "never"
 	default:
 		return "waiting"
@@ -60,14 +57,14 @@ func wouldBeDeleted(it *inventory.Item, now time.Time) (when string, date time.T
 	if it.Claim.Reason != ownerref.Audit {
 		return "", date
 	}
-	if life, held, tethered := adopt.Preview(it, now); tethered {
-		return whenDoomed(life, held, now), life.Deadline
+	if life, tethered := adopt.Preview(it, now); tethered {
+		return whenDoomed(life, now), life.Deadline
 	}
 	if !it.IsAbandoned() {
 		return "", date
 	}
 	// Nothing shows when its run was deleted, so a countdown has no date.
-	if length, _ := (ownerref.Terms{Namespace: it.Namespace.Retention}).Length(it.Claim); length > 0 {
+	if length := lifetime.LengthUnder(it.Namespace, it.Claim); length > 0 {
 		return afterItsRun(length), date
 	}
 	return "by now", date

@@ -16,6 +16,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -33,23 +34,22 @@ const discoveryInterval = 22 * time.Second
 // Cache holds facts about namespaces, claims, pods, Workflows and other consumers. Its
 // lookups read live on a miss and when it may be out of date, so they work at all times.
 type Cache struct {
-	live  live.Reader
-	log   *zap.Logger
-	index *index.Index
+	live   live.Reader
+	log    *zap.Logger
+	stalls *stall.Board
+	index  *index.Index
 
 	namespaces *feed[ownerref.Namespace]
 	claims     *feed[lifetime.Claim]
 	pods       *feed[ownerref.Pod]
-	workflows  *feed[lifetime.Run]
+	workflows  *feed[ownerref.Workflow]
 	feeds      []runner
-	// deletedClaims holds the tethered claims that went in the last minute.
-	deletedClaims *index.Index
 
 	// heard is when the last heartbeat that got an answer was sent.
 	heard atomic.Pointer[time.Time]
 	// hearingSince is when the answers last began after a silence.
 	hearingSince atomic.Pointer[time.Time]
-	listener     atomic.Pointer[func(ownerref.Usage)]
+	listener     atomic.Pointer[func(lifetime.Facts)]
 	onDeletion   atomic.Pointer[func(last lifetime.Claim, gone bool)]
 }
 
@@ -57,11 +57,12 @@ type runner interface {
 	run(context.Context)
 	filled() bool
 	followingSince() time.Time
+	reportTo(*stall.Board)
 }
 
 // New makes a cache that stays empty until Run.
-func New(reader live.Reader, log *zap.Logger) *Cache {
-	c := &Cache{live: reader, log: log, index: index.New(), deletedClaims: index.New()}
+func New(reader live.Reader, log *zap.Logger, stalls *stall.Board) *Cache {
+	c := &Cache{live: reader, log: log, stalls: stalls, index: index.New()}
 	c.namespaces = newFeed(c, live.BuiltIn[corev1.Namespace](reader.Core.RESTClient(), corev1.Resource("namespaces")), &c.index.Namespaces, c.namespaceChanged)
 	c.claims = newFeed(c, reader.Claims, &c.index.Claims, c.claimChanged)
 	c.pods = newFeed(c, reader.Pods, &c.index.Pods, c.podChanged)
@@ -101,6 +102,10 @@ func (c *Cache) listen(ctx context.Context) {
 			c.hearingSince.Store(&sent)
 		}
 		c.heard.Store(&sent)
+		// The API server answers, so a watch that is down has a cause of its own.
+		for _, f := range c.feeds {
+			f.reportTo(c.stalls)
+		}
 	case ctx.Err() == nil && !c.hearing():
 		c.log.Warn("the API server does not answer, so the caches are not trusted", zap.Error(err))
 	}
@@ -168,7 +173,7 @@ func (c *Cache) Pod(ctx context.Context, namespace string, id ownerref.Identity)
 // Workflow is nil if no Workflow has the identity.
 func (c *Cache) Workflow(ctx context.Context, namespace string, id ownerref.Identity) (*ownerref.Workflow, error) {
 	if wf := c.workflows.table.Get(namespace, id.Name); wf != nil && wf.UID == id.UID && c.trusts(c.workflows) {
-		return &wf.Workflow, nil
+		return wf, nil
 	}
 	return c.live.Workflow(ctx, namespace, id)
 }

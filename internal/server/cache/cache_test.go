@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,15 +14,19 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 	"github.com/pvc-tether/pvc-tether/internal/kube/facts"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/scene"
@@ -29,7 +34,7 @@ import (
 
 func newCache(s *scene.Scene) (*Cache, *observer.ObservedLogs) {
 	core, logs := observer.New(zap.InfoLevel)
-	return New(s.Reader(), zap.New(core)), logs
+	return New(s.Reader(), zap.New(core), stall.NewBoard(zap.New(core))), logs
 }
 
 // send passes an event through a feed, as its reflector would.
@@ -65,7 +70,7 @@ func TestWorkflowLookup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
 			c, _ := newCache(s)
-			c.workflows.table.Put("team", s.Workflow.Name, &lifetime.Run{Workflow: ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"}})
+			c.workflows.table.Put("team", s.Workflow.Name, &ownerref.Workflow{Identity: ownerref.Identity{UID: row.uid}, RunID: "from the cache"})
 			c.workflows.setConnected(!row.broken)
 			c.heard.Store(new(time.Now().Add(-row.silence)))
 			got, err := c.Workflow(t.Context(), "team", ownerref.Identity{Name: s.Workflow.Name, UID: s.Workflow.UID})
@@ -159,11 +164,6 @@ func TestOnChange(t *testing.T) {
 			keep(s)
 			send(c.workflows, watch.Deleted, parsed(t, s.Workflow))
 		}, []string{"keep"}},
-		"the same, after the claim's deletion": {func(t *testing.T, c *Cache, s *scene.Scene) {
-			send(c.claims, watch.Deleted, s.Claim)
-			keep(s)
-			send(c.workflows, watch.Deleted, parsed(t, s.Workflow))
-		}, []string{"keep, too late"}},
 		"a deletion that only a new list shows": {func(_ *testing.T, c *Cache, _ *scene.Scene) { _ = c.workflows.Replace(nil, "") }, []string{""}},
 		"its namespace's settings": {func(_ *testing.T, c *Cache, s *scene.Scene) {
 			send(c.namespaces, watch.Added, s.Namespace)
@@ -177,13 +177,10 @@ func TestOnChange(t *testing.T) {
 			send(c.claims, watch.Added, s.Claim)
 			send(c.workflows, watch.Added, parsed(t, s.Workflow))
 			var got []string
-			c.OnChange(func(u ownerref.Usage) {
+			c.OnChange(func(u lifetime.Facts) {
 				seen := ""
 				if wf := u.Workflows[s.Workflow.UID]; wf != nil {
 					seen = wf.Policy.Value
-				}
-				if u.Claim.Terminating {
-					seen += ", too late"
 				}
 				got = append(got, seen)
 			})
@@ -198,7 +195,7 @@ func TestOnChange(t *testing.T) {
 func TestOneObjectSetsOffAPanic_ItIsLoggedAndTheFeedGoesOn(t *testing.T) {
 	for name, sabotage := range map[string]func(*Cache){
 		"in a parser":  func(c *Cache) { c.pods.table.Read = func(metav1.Object) (*ownerref.Pod, string) { panic("bug") } },
-		"in the rules": func(c *Cache) { c.listener.Store(new(func(ownerref.Usage) { panic("bug") })) },
+		"in the rules": func(c *Cache) { c.listener.Store(new(func(lifetime.Facts) { panic("bug") })) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene.New()
@@ -220,29 +217,37 @@ func TestOneObjectSetsOffAPanic_ItIsLoggedAndTheFeedGoesOn(t *testing.T) {
 }
 
 func TestLastStateOfAWorkflow(t *testing.T) {
+	const run = "run-uid"
+	begin := func(t *testing.T, c *Cache, wf *wfv1.Workflow, finalizer string) {
+		wf.DeletionTimestamp, wf.Finalizers = new(metav1.Now()), []string{finalizer}
+		send(c.workflows, watch.Modified, parsed(t, wf))
+		wf.Finalizers = nil
+	}
 	for name, row := range map[string]struct {
-		events func(*testing.T, *Cache, *wfv1.Workflow)
-		want   lifetime.End
+		events           func(*testing.T, *Cache, *wfv1.Workflow)
+		isKept, orphaned bool
 	}{
-		"the watch shows its deletion": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) { send(c.workflows, watch.Deleted, parsed(t, wf)) }, lifetime.Deleted},
-		"only a new list shows it":     {func(_ *testing.T, c *Cache, _ *wfv1.Workflow) { _ = c.workflows.Replace(nil, "") }, lifetime.Unseen},
-		"a namesake has replaced it": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
+		"the watch shows its deletion": {events: func(t *testing.T, c *Cache, wf *wfv1.Workflow) { send(c.workflows, watch.Deleted, parsed(t, wf)) }, isKept: true},
+		"only a new list shows it":     {events: func(_ *testing.T, c *Cache, _ *wfv1.Workflow) { _ = c.workflows.Replace(nil, "") }},
+		"but the watch showed it begin": {isKept: true, events: func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
+			begin(t, c, wf, "example.com/slow")
+			_ = c.workflows.Replace(nil, "")
+		}},
+		"a namesake has replaced it": {events: func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
 			wf.UID = "newer"
 			send(c.workflows, watch.Modified, parsed(t, wf))
-		}, lifetime.Unseen},
-		"the orphan finalizer goes before it does": {func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
-			wf.DeletionTimestamp, wf.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
-			send(c.workflows, watch.Modified, parsed(t, wf))
-			wf.Finalizers = nil
+		}},
+		"the orphan finalizer goes before it does": {isKept: true, orphaned: true, events: func(t *testing.T, c *Cache, wf *wfv1.Workflow) {
+			begin(t, c, wf, metav1.FinalizerOrphanDependents)
 			send(c.workflows, watch.Deleted, parsed(t, wf))
-		}, lifetime.Orphaned},
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const run = "run-uid"
 			s := scene.New()
 			s.Record("tethered")
 			s.Workflow.Annotations[fixture.KeepFor] = "7d"
 			s.Claim.OwnerReferences = []metav1.OwnerReference{ownerref.Hold(ownerref.Identity{Name: "team"})}
+			s.Claim.Annotations[codec.HistoryAnnotation] = `{"runs":[{"uid":"run-uid"}]}`
 			c, _ := newCache(s)
 			c.claims.setConnected(true)
 			c.heard.Store(new(time.Now()))
@@ -251,18 +256,62 @@ func TestLastStateOfAWorkflow(t *testing.T) {
 
 			// The claim comes later, as it does when its watch is behind.
 			send(c.claims, watch.Added, s.Claim)
-			around := c.Around(facts.RecordedClaim(s.Claim))
-			if last := around.Workflows[run]; last == nil || !last.Terminating || last.Retention.For != "7d" || around.Ends[run] != row.want {
-				t.Errorf("got %+v, with the end %d", last, around.Ends[run])
+			last := c.Around(facts.RecordedClaim(s.Claim)).Workflows[run]
+			if (last != nil) != row.isKept {
+				t.Fatalf("got %+v", last)
+			}
+			if last == nil {
+				return
+			}
+			if !last.Terminating || !last.Gone || last.Retention.For != "7d" || last.Orphaned != row.orphaned {
+				t.Errorf("got %+v", last)
 			}
 			if c.forgetIfWritten("team", run) {
 				t.Error("it was forgotten before it was written")
 			}
-			s.Claim.Annotations[fixture.Record] = "{}"
+			s.Claim.Annotations[codec.HistoryAnnotation] = `{"runs":[{"uid":"run-uid","deleted":true}]}`
 			send(c.claims, watch.Modified, s.Claim)
 			if !c.forgetIfWritten("team", run) || len(c.index.LastStates.Namespaces()) > 0 {
 				t.Error("it is kept for ever")
 			}
+		})
+	}
+}
+
+func TestOneKindCannotBeRead_TheLogAndTheBoardNameItUntilItCan(t *testing.T) {
+	forbidden := apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("no right"))
+	for name, row := range map[string]struct {
+		err     error
+		silence time.Duration
+		want    string
+	}{
+		"a right is missing":  {err: forbidden, want: "pods (Forbidden)"},
+		"a list never ends":   {silence: 2 * longestList, want: "pods (Timeout)"},
+		"a watch is renewed":  {},
+		"it is not installed": {err: stream.ErrNotInstalled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, logs := newCache(scene.New())
+				for _, f := range c.feeds {
+					_ = f.(toolscache.ReflectorStore).Replace(nil, "")
+				}
+				c.pods.source.Resource = corev1.Resource("pods")
+				c.pods.setConnected(false)
+				c.pods.noteFailure(row.err)
+				time.Sleep(row.silence)
+				c.listen(t.Context())
+				isLogged := logs.FilterField(zap.String("resource", "pods")).Len() > 0
+				if got := c.stalls.String(); got != row.want || isLogged != (row.want != "") {
+					t.Errorf("the board says %q, and the log %v", got, logs.All())
+				}
+
+				c.pods.setConnected(true)
+				time.Sleep(2 * settled)
+				if c.listen(t.Context()); c.stalls.String() != "" || !c.Fresh() {
+					t.Errorf("once it is mended, the board says %q", c.stalls)
+				}
+			})
 		})
 	}
 }

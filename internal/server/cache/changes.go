@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
@@ -13,9 +12,8 @@ import (
 
 // OnChange reports every watched claim once, then again whenever something that bears on it changes.
 //
-// The Usage holds only the claim and the object that changed, as it was then. One that is gone is Terminating.
-// A claim that has just been deleted is reported once more, as Terminating, with the last state of its Workflow.
-func (c *Cache) OnChange(listener func(ownerref.Usage)) {
+// The facts hold only the claim and the object that changed, as it was then. One that is gone is Terminating.
+func (c *Cache) OnChange(listener func(lifetime.Facts)) {
 	c.listener.Store(&listener)
 	for _, namespace := range c.index.Claims.Namespaces() {
 		c.reportNamed(namespace, []string{index.EveryClaim}, nil)
@@ -27,24 +25,24 @@ func (c *Cache) OnDeletion(listener func(last lifetime.Claim, gone bool)) {
 	c.onDeletion.Store(&listener)
 }
 
-func (c *Cache) reportNamed(namespace string, names []string, add func(*ownerref.Usage)) {
+func (c *Cache) reportNamed(namespace string, names []string, add func(*lifetime.Facts)) {
 	if c.listener.Load() != nil {
 		c.report(c.index.ClaimsNamed(namespace, names...), add)
 	}
 }
 
 // report tells the listener of those claims that are watched. add puts in the object that has changed.
-func (c *Cache) report(claims []*lifetime.Claim, add func(*ownerref.Usage)) {
+func (c *Cache) report(claims []*lifetime.Claim, add func(*lifetime.Facts)) {
 	listener := c.listener.Load()
 	for _, claim := range claims {
 		if listener == nil || !claim.Watched() {
 			continue
 		}
-		u := c.index.Alone(*claim).Usage
+		f := c.index.Alone(*claim)
 		if add != nil {
-			add(&u)
+			add(&f)
 		}
-		(*listener)(u)
+		(*listener)(f)
 	}
 }
 
@@ -78,9 +76,6 @@ func (c *Cache) noteDeletion(ch change[lifetime.Claim]) {
 		last, gone = *ch.before, true
 	}
 	begins := !ch.before.Terminating && (last.Terminating || gone)
-	if begins {
-		c.rememberClaim(last)
-	}
 	listener := c.onDeletion.Load()
 	if listener == nil || !slices.ContainsFunc(last.Owners, last.IsOurs) {
 		return
@@ -91,18 +86,6 @@ func (c *Cache) noteDeletion(ch change[lifetime.Claim]) {
 	if gone {
 		(*listener)(last, true)
 	}
-}
-
-// rememberClaim keeps a deleted claim as it was, since its Workflow's last change, which may have been keep, can reach us later.
-func (c *Cache) rememberClaim(last lifetime.Claim) {
-	const remembered = time.Minute
-	if len(last.Tethers()) == 0 {
-		return
-	}
-	last.Terminating = false
-	namespace, uid := last.Namespace, string(last.UID)
-	c.deletedClaims.Claims.Put(namespace, uid, &last)
-	time.AfterFunc(remembered, func() { c.deletedClaims.Claims.Put(namespace, uid, nil) })
 }
 
 // consumerChanged covers the claims that it no longer names too.
@@ -120,27 +103,24 @@ func (c *Cache) podChanged(ch change[ownerref.Pod]) {
 	}
 	pod := *ch.now
 	pod.Terminating = pod.Terminating || ch.gone()
-	c.reportNamed(ch.Namespace, pod.Claims, func(u *ownerref.Usage) { u.Pods = []ownerref.Pod{pod} })
+	c.reportNamed(ch.Namespace, pod.Claims, func(f *lifetime.Facts) { f.Pods = []ownerref.Pod{pod} })
 }
 
-func (c *Cache) workflowChanged(ch change[lifetime.Run]) {
+func (c *Cache) workflowChanged(ch change[ownerref.Workflow]) {
 	if ch.now == nil || !ch.altersFacts() {
 		return
 	}
 	// Only a new list shows that a Workflow was deleted and made again.
 	if ch.before != nil && ch.before.UID != ch.now.UID {
-		c.workflowChanged(change[lifetime.Run]{NamespacedName: ch.NamespacedName, now: ch.before, presence: vanished})
+		c.workflowChanged(change[ownerref.Workflow]{NamespacedName: ch.NamespacedName, now: ch.before, presence: vanished})
 	}
-	wf := ch.now.Workflow
+	wf := *ch.now
+	// A new list does not show how a Workflow went, unless its deletion had begun before.
+	endWasSeen := wf.Terminating || ch.presence == deleted
 	wf.Terminating = wf.Terminating || ch.gone()
-	if wf.Terminating {
-		c.keepLastState(ch)
+	wf.Gone = ch.gone()
+	if endWasSeen {
+		c.keepLastState(ch.Namespace, wf)
 	}
-	c.report(c.index.ClaimsAround(ch.Namespace, &wf), func(u *ownerref.Usage) { u.Workflows[wf.UID] = &wf })
-	if ch.gone() {
-		c.report(c.deletedClaims.ClaimsOfRun(ch.Namespace, wf.UID), func(u *ownerref.Usage) {
-			u.Claim.Terminating = true
-			u.Workflows[wf.UID] = &wf
-		})
-	}
+	c.report(c.index.ClaimsAround(ch.Namespace, &wf), func(f *lifetime.Facts) { f.Add(&wf) })
 }

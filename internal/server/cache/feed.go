@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +24,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 )
 
 // feed keeps a table in step with one kind of object. It reduces each object to its facts as it
@@ -39,7 +39,6 @@ type feed[F index.Fact] struct {
 	synced atomic.Bool
 	link
 	notInstalled sync.Once
-	refusals     rate.Sometimes
 }
 
 // change is what has happened to one object. Before and now are nil where it bore on no claim.
@@ -63,7 +62,7 @@ const (
 func (ch change[F]) gone() bool { return ch.presence != exists }
 
 func newFeed[F index.Fact](c *Cache, source live.Source, table *index.Table[F], changed func(change[F])) *feed[F] {
-	f := &feed[F]{source: source, table: table, changed: changed, log: c.log, refusals: rate.Sometimes{Interval: time.Minute}}
+	f := &feed[F]{source: source, table: table, changed: changed, log: c.log, link: link{brokeAt: time.Now()}}
 	c.feeds = append(c.feeds, f)
 	return f
 }
@@ -134,7 +133,7 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 			}
 		})
 		if !errors.Is(err, stream.ErrNotInstalled) {
-			f.noteRefusal(err, "list")
+			f.noteFailure(err)
 			return true, err
 		}
 		// Warn only for Workflows. The other CRDs are optional.
@@ -149,12 +148,13 @@ func (f *feed[F]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 	return all, err
 }
 
-// noteRefusal names the right that is missing, if that is the cause.
-func (f *feed[F]) noteRefusal(err error, verb string) {
-	if apierrors.IsForbidden(err) {
-		f.refusals.Do(func() {
-			f.log.Error("a right is missing, so no countdown ends in a deletion until it is granted", zap.String("verb", verb), zap.Stringer("resource", f.source.Resource))
-		})
+// reportTo says whether the kind can be read.
+func (f *feed[F]) reportTo(stalls *stall.Board) {
+	resource := f.source.Resource.String()
+	if err := f.trouble(); err != nil {
+		stalls.Note("watch of "+resource, resource, err)
+	} else {
+		stalls.Clear("watch of " + resource)
 	}
 }
 
@@ -163,7 +163,10 @@ func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watc
 	listing := opts.SendInitialEvents != nil
 	f.setConnected(err == nil && !listing)
 	if err != nil {
-		f.noteRefusal(err, "watch")
+		// An older API server refuses to stream a list, and the reflector then asks for a plain one. It does not after a 429.
+		if !listing || apierrors.IsTooManyRequests(err) {
+			f.noteFailure(err)
+		}
 		return nil, err
 	}
 	events := make(chan watch.Event)

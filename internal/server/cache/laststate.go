@@ -13,23 +13,19 @@ import (
 // lastStateLife is the least time for which a last state is kept, since the watch of claims may be behind that of Workflows.
 const lastStateLife = 5 * time.Minute
 
-// keepLastState stores what a held claim's countdown needs of a Workflow that is being deleted, or is gone.
-func (c *Cache) keepLastState(ch change[lifetime.Run]) {
-	wf := ch.now
-	last := lifetime.Run{End: wf.End, Workflow: ownerref.Workflow{
+// keepLastState stores what a claim's lifetime needs of a Workflow that is being deleted, or is gone.
+func (c *Cache) keepLastState(namespace string, wf ownerref.Workflow) {
+	last := ownerref.Workflow{
 		Identity: wf.Identity, Parent: wf.Parent, Policy: wf.Policy, OnFailure: wf.OnFailure, Retention: wf.Retention, Marks: wf.Marks,
-		Finished: wf.Finished, Failed: wf.Failed, Terminating: true,
-	}}
-	if ch.presence == deleted {
-		last.End = max(last.End, lifetime.Deleted)
+		Finished: wf.Finished, Succeeded: wf.Succeeded, Terminating: true, Gone: wf.Gone, Orphaned: wf.Orphaned,
 	}
 	// The finalizer that shows --cascade=orphan may go before the Workflow does.
-	if earlier := c.index.LastStates.Get(ch.Namespace, string(wf.UID)); earlier != nil {
-		last.End = max(last.End, earlier.End)
+	if earlier := c.index.LastStates.Get(namespace, string(wf.UID)); earlier != nil && earlier.Orphaned {
+		last.Orphaned = true
 	}
-	c.index.LastStates.Put(ch.Namespace, string(wf.UID), &last)
-	if ch.gone() {
-		c.forgetLater(ch.Namespace, wf.UID)
+	c.index.LastStates.Put(namespace, string(wf.UID), &last)
+	if wf.Gone {
+		c.forgetLater(namespace, wf.UID)
 	}
 }
 
@@ -43,8 +39,8 @@ func (c *Cache) forgetLater(namespace string, run types.UID) {
 
 // forgetIfWritten drops a last state, unless some claim's record still lacks it.
 func (c *Cache) forgetIfWritten(namespace string, run types.UID) bool {
-	last := c.index.LastStates.Get(namespace, string(run))
-	lacksIt := func(claim *lifetime.Claim) bool { return last != nil && claim.Lacks(last) }
+	isOpen := func(recorded lifetime.Run) bool { return recorded.UID == run && !recorded.Deleted }
+	lacksIt := func(claim *lifetime.Claim) bool { return slices.ContainsFunc(claim.RecordedRuns(), isOpen) }
 	if !c.trusts(c.claims) || slices.ContainsFunc(c.index.ClaimsOfRun(namespace, run), lacksIt) {
 		return false
 	}

@@ -1,8 +1,13 @@
 package cache
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/stream"
 )
 
 // link says since when a watch has been open.
@@ -11,6 +16,39 @@ type link struct {
 	connected bool
 	// since is when it opened, and brokeAt when it last closed.
 	since, brokeAt time.Time
+	// failure is the last that a list or a watch met, at failedAt.
+	failure  error
+	failedAt time.Time
+}
+
+const (
+	// settled is how long a watch must go without a failure to count as mended. It is retried more often than that.
+	settled = 5 * time.Second
+	// longestList is far longer than a list of any size takes.
+	longestList = time.Minute
+)
+
+var errNoAnswer = fmt.Errorf("it has not been listed in %s: %w", longestList, context.DeadlineExceeded)
+
+func (l *link) noteFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil && !errors.Is(err, stream.ErrNotInstalled) {
+		l.failure, l.failedAt = err, time.Now()
+	}
+}
+
+// trouble says why the watch is down. It is nil if the watch is up, or is only being renewed.
+func (l *link) trouble() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.connected && time.Since(l.failedAt) > settled {
+		l.failure = nil
+	}
+	if l.failure == nil && !l.connected && time.Since(l.brokeAt) > longestList {
+		return errNoAnswer
+	}
+	return l.failure
 }
 
 func (l *link) setConnected(connected bool) {
@@ -22,7 +60,7 @@ func (l *link) setConnected(connected bool) {
 	case connected == l.connected:
 	case !connected:
 		l.brokeAt = time.Now()
-	case time.Since(l.brokeAt) > renewal:
+	case l.since.IsZero(), time.Since(l.brokeAt) > renewal:
 		l.since = time.Now()
 	}
 	l.connected = connected

@@ -16,30 +16,39 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// apply takes a step. If that is a patch, it returns the claim as the patch left it.
-func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.Step) (patched lifetime.Claim, err error) {
+// apply takes an action, and returns the claim as that leaves it. One that removes the claim only joins the line.
+func (c *Controller) apply(ctx context.Context, f lifetime.Facts, action lifetime.Action) (lifetime.Claim, error) {
 	key := keyOf(f.Claim)
-	if step.Delete {
-		c.overdue.add(key, f.Claim.Expires)
-	}
-	if !step.Revisit.IsZero() {
-		c.records.AddAfter(key, time.Until(step.Revisit))
-	}
-	if !step.Patches() {
-		return patched, nil
-	}
-	if step.Announce {
-		if err := c.announce(ctx, f.Stored(), step.Record.Warnings); err != nil {
-			return patched, fmt.Errorf("announce the deadline: %w", err)
+	switch action := action.(type) {
+	case lifetime.Wait:
+		if !action.Until.IsZero() {
+			c.queue.AddAfter(key, time.Until(action.Until))
+		}
+		return f.Whole(), nil
+	case lifetime.LetGo, lifetime.Delete:
+		c.line.join(key, placeFor(f.Whole(), action, time.Now()))
+		return f.Whole(), nil
+	case lifetime.Warn:
+		if err := c.announce(ctx, f.Whole(), action.Record.Warnings); err != nil {
+			return lifetime.Claim{}, fmt.Errorf("announce the deadline: %w", err)
 		}
 	}
-	patched, err = claimpatch.For(f.Claim, f.Namespace.Identity, step).Apply(ctx, c.Core)
+
+	patched, err := c.patch(ctx, f, action)
+	if err != nil {
+		return patched, err
+	}
+	c.line.retries.Forget(key)
+	c.tell(f.Whole(), patched, action)
+	return patched, nil
+}
+
+func (c *Controller) patch(ctx context.Context, f lifetime.Facts, action lifetime.Action) (lifetime.Claim, error) {
+	f.Now = time.Now()
+	patched, err := claimpatch.Patch{Before: f.Whole(), After: action.Apply(f)}.Apply(ctx, c.Core)
 	if err != nil {
 		return patched, fmt.Errorf("patch the claim: %w", err)
 	}
-	c.presumedSince.Delete(f.Claim.UID)
-	c.overdue.retries.Forget(key)
-	c.tell(f.Claim, step)
 	return patched, nil
 }
 
@@ -47,7 +56,7 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, step lifetime.
 // that two replicas make only one Event, and a date that comes back is announced again.
 func (c *Controller) announce(ctx context.Context, claim lifetime.Claim, number int) error {
 	because := "Its run is gone"
-	if claim.ExpiredByHand() {
+	if claim.IsExpiredByHand() {
 		because = "It seems to be unused and someone ran kubectl tether expire"
 	}
 	warning := fmt.Sprintf("%s, so this claim and its data will be deleted at %s.", because, claim.Expires.UTC().Format(time.RFC3339))
@@ -64,39 +73,44 @@ func sentences(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }
 
-// tell counts, logs and records a step that has been taken.
-func (c *Controller) tell(claim ownerref.Claim, step lifetime.Step) {
+// tell counts, logs and records an action that has been taken.
+func (c *Controller) tell(before, after lifetime.Claim, action lifetime.Action) {
+	claim := before.Claim
 	log := c.logAbout(keyOf(claim))
-	for _, wf := range step.Add {
-		c.metrics.coOwners.Inc()
-		log.Info("added an owner", zap.Stringer("workflow", wf))
-		message := fmt.Sprintf("Workflow %s uses this claim, which now lives until its last owner is deleted", wf.Name)
-		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "OwnerAdded", message))
+	if before.IsLetGo() && after.Held() {
+		log.Warn("took back the hold of a claim that the garbage collector had yet to delete")
 	}
-	switch {
-	case step.Release != "":
-		c.metrics.releases.WithLabelValues(string(step.Release)).Inc()
-		log.Info("released", zap.String("reason", string(step.Release)), zap.String("pod", step.Pod.Name), zap.String("by", step.By()))
-		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "Released", releaseMessage(claim, step.Change)))
-	case step.Announce:
-		log.Info("counting down", zap.Time("expires", claim.Expires))
-	case step.Mistake != "":
-		log.Warn("held", zap.String("mistake", step.Mistake))
-		c.events.sendLater(newEvent(claim, corev1.EventTypeWarning, "Held", "The claim stays, with no deadline, until this is mended: "+step.Mistake))
-	case step.Terms != nil && !claim.Held():
+	switch action := action.(type) {
+	case lifetime.AddOwners:
+		for _, wf := range action.Runs {
+			c.metrics.coOwners.Inc()
+			log.Info("added an owner", zap.Stringer("workflow", wf))
+			message := fmt.Sprintf("Workflow %s uses this claim, which now lives until its last owner is deleted", wf.Name)
+			c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "OwnerAdded", message))
+		}
+	case lifetime.Release:
+		c.metrics.releases.WithLabelValues(string(action.Release)).Inc()
+		log.Info("released", zap.String("reason", string(action.Release)), zap.String("pod", action.Pod.Name), zap.String("by", action.By()))
+		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "Released", releaseMessage(claim, action.Verdict)))
+	case lifetime.Warn:
+		log.Info("counting down", zap.Time("expires", before.Expires))
+	case lifetime.Hold:
 		log.Info("held")
-		message := "The claim will now outlive its Workflow by the time that " + ownerref.KeepForAnnotation + " or " + ownerref.KeepFailedForAnnotation + " sets"
-		c.events.sendLater(newEvent(claim, corev1.EventTypeNormal, "Held", message))
+	case lifetime.Remember:
+		if action.Mistake != "" {
+			log.Warn("held", zap.String("mistake", action.Mistake))
+			c.events.sendLater(newEvent(claim, corev1.EventTypeWarning, "Held", "The claim stays, with no deadline, until this is mended: "+action.Mistake))
+		}
 	}
 }
 
-func releaseMessage(claim ownerref.Claim, change ownerref.Change) string {
-	message := fmt.Sprintf("%s: %s", change.Release, change.Release.Describe().Sentence)
-	if by := change.By(); by != "" {
+func releaseMessage(claim ownerref.Claim, verdict ownerref.Verdict) string {
+	message := fmt.Sprintf("%s: %s", verdict.Release, verdict.Release.Describe().Sentence)
+	if by := verdict.By(); by != "" {
 		message += " That is " + by + "."
 	}
-	if change.Invalid != "" {
-		message += " The mistake: " + change.Invalid + "."
+	if verdict.Invalid != "" {
+		message += " The mistake: " + verdict.Invalid + "."
 	}
 	if others := claim.OtherOwners(); len(others) > 0 {
 		return message + fmt.Sprintf(" It is left with an owner that pvc-tether did not add, %+.64q %+.253q, and will be deleted with that, perhaps sooner than its run.", others[0].Kind, others[0].Name)

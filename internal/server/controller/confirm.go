@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,70 +14,74 @@ import (
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
-// errWatchIsBehind means that a Workflow is gone and the cache has yet to show that. Its last state is still to come.
-var errWatchIsBehind = errors.New("the watch of Workflows is behind")
+// errWatchIsBehind means that an object is gone and the cache has yet to show that. Its last state is still to come.
+var errWatchIsBehind = errors.New("a watch is behind")
 
-// secondOpinion is how long a step that is Presumed waits. A late watch can catch up meanwhile, and another replica can act or renew the Lease.
-const secondOpinion = 5 * time.Second
-
-// confirmation reads live what a step rests on, and corrects the facts. Each of its checks reports whether they were right already.
+// confirmation reads live what an action rests on, and corrects the facts. Each of its checks reports whether they were right already.
 type confirmation struct {
 	live  Live
 	facts *lifetime.Facts
-	// read holds the UIDs of the Workflows that have been read.
+	// read holds the UIDs of the objects that have been read.
 	read          sets.Set[types.UID]
 	readNamespace bool
 }
 
-// confirmedStep asks for the claim's next step until one stands. Keep, a service and a failure
-// need no reads: a release loses no data, and waiting for a read would race the garbage collector.
-func (t *turn) confirmedStep(ctx context.Context, f *lifetime.Facts) (lifetime.Step, error) {
+// confirmedAction asks for the claim's next action until one stands.
+func (t *turn) confirmedAction(ctx context.Context, f *lifetime.Facts) (lifetime.Action, error) {
 	c := confirmation{live: t.Live, facts: f, read: sets.New[types.UID]()}
 	for {
-		step := t.lifeOf(*f).Next
-		if t.postpone(f.Claim.UID, step) {
-			return step, errPostponed
+		action := t.lifeOf(*f).Next
+		if wait := t.timeToWait(*f, action); wait > 0 {
+			t.queue.AddAfter(t.key, wait)
+			return nil, errPostponed
 		}
-		stands, err := c.check(ctx, step)
+		stands, err := c.check(ctx, action)
 		if stands || err != nil {
-			return step, err
+			return action, err
 		}
 	}
 }
 
-// postpone queues the claim again if its step is not for this turn.
-func (t *turn) postpone(claim types.UID, step lifetime.Step) bool {
-	if step.Presumed {
-		since, known := t.presumedSince.Get(claim)
-		if !known {
-			since = time.Now()
-			t.presumedSince.Set(claim, since, time.Hour)
-		}
-		if left := secondOpinion - time.Since(since.(time.Time)); left > 0 {
-			t.urgent.AddAfter(t.key, left)
-			return true
-		}
-	}
-	if step.NeedsLiveRead && !t.mayRewrite {
-		t.records.Add(t.key)
-		return true
-	}
-	return false
-}
-
-func (c *confirmation) check(ctx context.Context, step lifetime.Step) (stands bool, err error) {
-	switch {
-	case step.Release == ownerref.Disowned:
-		return true, c.checkDisowned(ctx)
-	case step.Release == ownerref.OutlivedRun:
-		return c.checkOutliver(ctx, step.Change)
-	case len(step.Add) > 0:
-		return c.checkNewOwners(ctx, step.Add)
-	case step.NeedsLiveRead:
-		return c.checkRewrite(ctx, step.RunsToRead)
+func (c *confirmation) check(ctx context.Context, action lifetime.Action) (stands bool, err error) {
+	switch action := action.(type) {
+	case lifetime.Release:
+		return c.checkRelease(ctx, action)
+	case lifetime.AddOwners:
+		return c.checkNewOwners(ctx, action.Runs)
+	case lifetime.Remember, lifetime.Schedule, lifetime.Warn:
+		return c.checkRecord(ctx, *action.Apply(*c.facts).Record)
 	default:
 		return true, nil
 	}
+}
+
+// checkRelease reads nothing for a wish, a service or a failure. It reads only where a cache that lags could cause the release.
+func (c *confirmation) checkRelease(ctx context.Context, release lifetime.Release) (bool, error) {
+	switch {
+	case len(release.Unseen) > 0:
+		return c.checkAbsent(ctx, release.Unseen)
+	case release.Release == ownerref.Disowned:
+		return true, c.checkDisowned(ctx)
+	case release.Release == ownerref.OutlivedRun:
+		return c.checkOutliver(ctx, release.Verdict)
+	default:
+		return true, nil
+	}
+}
+
+// checkAbsent puts into the facts a run that seems to be gone, and is only new.
+func (c *confirmation) checkAbsent(ctx context.Context, runs []ownerref.Identity) (bool, error) {
+	for _, run := range runs {
+		if !run.Known() || c.facts.Workflows[run.UID] != nil || c.read.Has(run.UID) {
+			continue
+		}
+		wf, err := c.readWorkflow(ctx, run)
+		c.facts.Add(wf)
+		if wf != nil || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // checkDisowned makes sure that it was a person who removed the Workflow from the owners, and not the garbage collector.
@@ -119,24 +122,15 @@ func (c *confirmation) checkNewOwners(ctx context.Context, owners []ownerref.Ide
 }
 
 // checkOutliver allows for caches that lag each other: a run that seems to be gone may only be new, and the work may have finished.
-func (c *confirmation) checkOutliver(ctx context.Context, release ownerref.Change) (bool, error) {
+func (c *confirmation) checkOutliver(ctx context.Context, release ownerref.Verdict) (bool, error) {
 	f := c.facts
 	runs := f.Claim.Tethers()
 	worker := slices.IndexFunc(f.Pods, func(pod ownerref.Pod) bool { return pod.Identity == release.Pod })
 	if release.Consumer == nil {
 		runs = append(runs, f.Pods[worker].Workflow)
 	}
-	for _, run := range runs {
-		if !run.Known() || f.Workflows[run.UID] != nil || c.read.Has(run.UID) {
-			continue
-		}
-		wf, err := c.readWorkflow(ctx, run)
-		if wf != nil {
-			f.Workflows[run.UID] = wf
-		}
-		if wf != nil || err != nil {
-			return false, err
-		}
+	if stands, err := c.checkAbsent(ctx, runs); !stands {
+		return false, err
 	}
 	if release.Consumer != nil {
 		return c.checkTask(ctx, *release.Consumer)
@@ -159,37 +153,58 @@ func (c *confirmation) checkTask(ctx context.Context, task ownerref.Consumer) (b
 	return unfinished, err
 }
 
-// checkRewrite replaces the cached namespace and runs with live ones. A cache that is behind could
-// otherwise shorten a claim's time, and two replicas would undo each other's writes.
-func (c *confirmation) checkRewrite(ctx context.Context, runs []ownerref.Identity) (bool, error) {
-	f := c.facts
-	factsUnchanged := true
+// checkRecord reads the namespace, and each object of which a new record says something else. A cache
+// that is behind could otherwise shorten a claim's time, and two replicas would undo each other's writes.
+func (c *confirmation) checkRecord(ctx context.Context, record lifetime.Record) (bool, error) {
 	if !c.readNamespace {
-		namespace, err := c.live.Namespace(ctx, f.Claim.Namespace)
-		if err != nil {
-			return false, err
-		}
-		f.Namespace = namespace
-		c.readNamespace, factsUnchanged = true, false
+		c.readNamespace = true
+		namespace, err := c.live.Namespace(ctx, c.facts.Claim.Namespace)
+		c.facts.Namespace = namespace
+		return false, err
 	}
-	for _, run := range runs {
-		cached := f.Workflows[run.UID]
-		isLastState := cached != nil && cached.Terminating
-		if isLastState || c.read.Has(run.UID) {
-			continue
-		}
-		wf, err := c.readWorkflow(ctx, run)
-		switch {
-		case err != nil:
-			return false, err
-		case wf != nil && !wf.Terminating:
-			f.Workflows[run.UID] = wf
-			factsUnchanged = false
-		case cached != nil:
-			return false, errWatchIsBehind
+	for _, uid := range record.ChangedSince(*c.facts.Record) {
+		if !c.read.Has(uid) {
+			c.read.Insert(uid)
+			return false, errors.Join(c.refreshRun(ctx, uid), c.refreshPod(ctx, uid))
 		}
 	}
-	return factsUnchanged, nil
+	return true, nil
+}
+
+// refreshRun leaves a last state as it is, since no read can improve on it.
+func (c *confirmation) refreshRun(ctx context.Context, uid types.UID) error {
+	cached := c.facts.Workflows[uid]
+	if cached == nil || cached.Terminating {
+		return nil
+	}
+	wf, err := c.readWorkflow(ctx, cached.Identity)
+	switch {
+	case err != nil:
+		return err
+	case wf == nil:
+		return errWatchIsBehind
+	}
+	// A single read leaves out what the run wants.
+	wf.Names, wf.Continues = cached.Names, cached.Continues
+	c.facts.Add(wf)
+	return nil
+}
+
+func (c *confirmation) refreshPod(ctx context.Context, uid types.UID) error {
+	pods := c.facts.Pods
+	i := slices.IndexFunc(pods, func(pod ownerref.Pod) bool { return pod.UID == uid })
+	if i < 0 || pods[i].Terminating {
+		return nil
+	}
+	pod, err := c.live.Pod(ctx, c.facts.Claim.Namespace, pods[i].Identity)
+	switch {
+	case err != nil:
+		return err
+	case pod == nil:
+		return errWatchIsBehind
+	}
+	pods[i] = *pod
+	return nil
 }
 
 func (c *confirmation) readWorkflow(ctx context.Context, run ownerref.Identity) (*ownerref.Workflow, error) {

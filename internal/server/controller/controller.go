@@ -1,5 +1,7 @@
-// Package controller takes the steps that package lifetime asks for: it releases claims,
-// adds owners, records and announces countdowns, deletes, and reports the claims that go.
+// Package controller gathers a claim's facts, asks package lifetime what to do, and does it.
+//
+// Every change that bears on a claim puts it in one queue, which reconcile.go works through. A claim that is
+// due joins the line (line.go), waits for a live reading of its namespace (survey.go), and is removed (deletion.go).
 package controller
 
 import (
@@ -17,16 +19,17 @@ import (
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 const (
-	// urgentWorkers are enough to keep an API server busy in a burst of releases.
-	urgentWorkers = 16
-	// The others are fewer, so that they leave the API server to the releases.
-	recordWorkers, deleters, reporters, eventSenders = 6, 4, 2, 2
+	// reviewers are enough to keep an API server busy in a burst of releases.
+	reviewers = 16
+	// The others are fewer, so that they leave the API server to the reviewers.
+	surveyors, removers, reporters, eventSenders = 2, 4, 2, 2
 	// requestTimeout keeps a stalled request from occupying a worker.
 	requestTimeout = 10 * time.Second
 )
@@ -35,7 +38,7 @@ const (
 type Cache interface {
 	Claim(types.NamespacedName) *lifetime.Claim
 	Around(lifetime.Claim) lifetime.Facts
-	OnChange(func(ownerref.Usage))
+	OnChange(func(lifetime.Facts))
 	OnDeletion(func(last lifetime.Claim, gone bool))
 	Fresh() bool
 	UnbrokenSince(time.Time) bool
@@ -50,7 +53,7 @@ type Live interface {
 	WorkflowLives(ctx context.Context, namespace string, id ownerref.Identity) (bool, error)
 	Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error)
 	Retained(ctx context.Context, volume string) (bool, error)
-	Survey(ctx context.Context, namespace string) (*index.Index, error)
+	Survey(ctx context.Context, namespace string) (live.Survey, error)
 }
 
 // Writer patches claims and records Events.
@@ -68,6 +71,7 @@ type Options struct {
 	Leases     coordinationv1client.LeaseInterface
 	LastNotice time.Duration
 	Log        *zap.Logger
+	Stalls     *stall.Board
 	Metrics    prometheus.Registerer
 	// OnFreed, if set, is told of each disk that has gone with its claim.
 	OnFreed func(namespace string, bytes int64)
@@ -81,15 +85,14 @@ type Controller struct {
 	notes   *notes
 	duty    *duty
 
-	// Every change comes to urgent, which saves claims and so races the garbage collector.
-	// It leaves held claims' records and timers to records, and deletions to overdue.
-	urgent, records claimQueue
-	overdue         *overdueClaims
-	surveys         *surveys
-	reports         *reports
+	queue   claimQueue
+	line    *line
+	surveys *surveys
+	window  *window
+	reports *reports
 
-	// presumedSince holds, by a claim's UID, when it first needed a step that is Presumed.
-	presumedSince *expiring.Expiring
+	// doubts holds a doubt for each claim whose action is being put off.
+	doubts *expiring.Expiring
 	// lost holds the UIDs of the claims that were lately counted as lost.
 	lost *expiring.Expiring
 }
@@ -102,23 +105,19 @@ func New(opts Options) *Controller {
 		events:  newEvents(opts.Core, opts.Log),
 		notes:   newNotes(),
 		duty:    &duty{fresh: opts.Cache.Fresh, leases: opts.Leases},
-		urgent:  newClaimQueue(),
-		records: newClaimQueue(),
-		overdue: newOverdueClaims(),
-		surveys: &surveys{latest: map[string]*survey{}},
+		queue:   newClaimQueue(),
+		line:    newLine(),
+		surveys: newSurveys(),
+		window:  newWindow(opts.Cache),
 		reports: newReports(),
-
-		presumedSince: expiring.NewExpiring(),
-		lost:          expiring.NewExpiring(),
+		doubts:  expiring.NewExpiring(),
+		lost:    expiring.NewExpiring(),
 	}
 }
 
 // Run reviews every watched claim, then follows changes until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	context.AfterFunc(ctx, c.urgent.ShutDown)
-	context.AfterFunc(ctx, c.records.ShutDown)
-	context.AfterFunc(ctx, c.overdue.namespaces.ShutDown)
-	context.AfterFunc(ctx, c.reports.waiting.ShutDown)
+	context.AfterFunc(ctx, c.shutDown)
 	var running sync.WaitGroup
 	start := func(workers int, next func(context.Context) bool) {
 		for range workers {
@@ -129,21 +128,28 @@ func (c *Controller) Run(ctx context.Context) {
 			})
 		}
 	}
-	start(urgentWorkers, func(ctx context.Context) bool { return c.reconcileNext(ctx, c.urgent) })
-	start(recordWorkers, func(ctx context.Context) bool { return c.reconcileNext(ctx, c.records) })
-	start(deleters, c.deleteNext)
+	start(reviewers, c.reconcileNext)
+	start(surveyors, c.surveyNext)
+	start(removers, c.removeNext)
 	start(reporters, c.reportNext)
 	start(eventSenders, c.events.sendNext)
 	running.Go(func() { wait.Until(func() { c.duty.freeSince() }, dutyCheck, ctx.Done()) })
 	running.Go(func() { wait.UntilWithContext(ctx, c.shareDuty, dutyShare) })
 
 	c.Cache.OnDeletion(c.reports.add)
-	c.Cache.OnChange(func(partial ownerref.Usage) {
-		key := keyOf(partial.Claim)
-		c.notes.take(key, partial)
-		c.urgent.Add(key)
+	c.Cache.OnChange(func(partial lifetime.Facts) {
+		c.notes.take(partial)
+		c.window.see(partial.Whole())
+		c.queue.Add(keyOf(partial.Claim))
 	})
 	running.Wait()
+}
+
+func (c *Controller) shutDown() {
+	c.queue.ShutDown()
+	c.line.turns.ShutDown()
+	c.surveys.wanted.ShutDown()
+	c.reports.waiting.ShutDown()
 }
 
 func keyOf(claim ownerref.Claim) types.NamespacedName {
@@ -154,25 +160,25 @@ func (c *Controller) logAbout(key types.NamespacedName) *zap.Logger {
 	return c.Log.With(zap.String("namespace", key.Namespace), zap.String("claim", key.Name))
 }
 
-func (c *Controller) reconcileNext(ctx context.Context, queue claimQueue) bool {
-	key, shutDown := queue.Get()
+func (c *Controller) reconcileNext(ctx context.Context) bool {
+	key, shutDown := c.queue.Get()
 	if shutDown {
 		return false
 	}
-	defer queue.Done(key)
+	defer c.queue.Done(key)
 
 	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := c.reconcile(attempt, key, queue == c.records)
+	err := c.reconcile(attempt, key)
 	switch {
 	case err == nil, ctx.Err() != nil:
-		queue.Forget(key)
+		c.queue.Forget(key)
 	case apierrors.IsConflict(err), errors.Is(err, errWatchIsBehind):
-		queue.AddRateLimited(key)
+		c.queue.AddRateLimited(key)
 	default:
 		c.metrics.errors.Inc()
 		c.logAbout(key).Error("cannot update a claim; will retry", zap.Error(err))
-		queue.AddRateLimited(key)
+		c.queue.AddRateLimited(key)
 	}
 	return true
 }
@@ -182,7 +188,7 @@ func (c *Controller) lifeOf(f lifetime.Facts) lifetime.Life {
 	f.Now = time.Now()
 	f.LastNotice = c.LastNotice
 	f.FreeSince = c.duty.freeSince()
-	if !f.FreeSince.IsZero() && c.overdue.retries.NumRequeues(keyOf(f.Claim)) >= mostTries {
+	if !f.FreeSince.IsZero() && c.line.retries.NumRequeues(keyOf(f.Claim)) >= mostTries {
 		f.FreeSince = f.Now
 	}
 	return lifetime.Of(f)

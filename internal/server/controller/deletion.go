@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,100 +14,123 @@ import (
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 )
 
-// deleteNext gives one namespace its turn.
-func (c *Controller) deleteNext(ctx context.Context) bool {
-	namespace, shutDown := c.overdue.namespaces.Get()
+// This file has the last check before a claim is let go or deleted. Either is called removing it.
+
+// roomCheck is how often a namespace that waits for room in the window looks again.
+const roomCheck = 250 * time.Millisecond
+
+// removeNext gives one namespace its turn.
+func (c *Controller) removeNext(ctx context.Context) bool {
+	namespace, shutDown := c.line.turns.Get()
 	if shutDown {
 		return false
 	}
-	defer c.overdue.namespaces.Done(namespace)
+	defer c.line.turns.Done(namespace)
 
-	batch, reading, err := c.nextBatch(ctx, namespace)
-	if err != nil {
-		// A missing right lasts, and the watches notice only when they are renewed.
-		if apierrors.IsForbidden(err) {
-			c.duty.interrupt()
+	for range batchSize {
+		key, reading, found := c.nextInLine(namespace)
+		if !found {
+			return true
 		}
-		c.retryDeletions(ctx, err, c.overdue.take(namespace, time.Now(), math.MaxInt)...)
-	}
-	for _, key := range batch {
-		if err := c.deleteIfUnwanted(ctx, key, reading); err != nil {
-			c.retryDeletions(ctx, err, key)
+		c.line.leave(key)
+		if err := c.removeIfUnwanted(ctx, key, reading); err != nil && ctx.Err() == nil {
+			c.noteFailedRemoval(namespace, err)
+			c.retryLater(key)
 		}
 	}
+	c.line.turns.Add(namespace)
 	return true
 }
 
-// nextBatch takes some overdue claims, and a survey that began after their deadlines.
-func (c *Controller) nextBatch(ctx context.Context, namespace string) (batch []types.NamespacedName, reading *survey, err error) {
-	defer recoverInto(&err)
-	reading = c.surveys.get(namespace)
-	if reading != nil && c.Cache.UnbrokenSince(reading.began) {
-		batch = c.overdue.take(namespace, reading.began, batchSize)
-	}
-	if len(batch) > 0 || c.overdue.countIn(namespace) == 0 {
-		return batch, reading, nil
-	}
-	if !c.Cache.Fresh() {
-		// No survey would serve. Each claim comes back by itself when the caches do.
-		for _, key := range c.overdue.take(namespace, time.Now(), math.MaxInt) {
-			c.urgent.Add(key)
+// nextInLine finds a claim that a survey serves. If there is none, it asks for what the others are waiting for.
+func (c *Controller) nextInLine(namespace string) (_ types.NamespacedName, _ *survey, found bool) {
+	hasRoom := c.window.hasRoom()
+	if reading := c.surveys.get(namespace); reading != nil && c.Cache.UnbrokenSince(reading.began) {
+		if key, found := c.line.find(namespace, reading.began, hasRoom); found {
+			return key, reading, true
 		}
-		return nil, nil, nil
 	}
-	reading, err = c.surveys.read(ctx, c.Live, namespace)
-	if err != nil {
-		return nil, nil, err
+	if _, needsASurvey := c.line.find(namespace, time.Now(), hasRoom); needsASurvey {
+		c.surveys.wanted.Add(namespace)
+	} else if _, needsRoom := c.line.findAny(namespace); needsRoom {
+		c.line.turns.AddAfter(namespace, roomCheck)
 	}
-	return c.overdue.take(namespace, reading.began, batchSize), reading, nil
+	return types.NamespacedName{}, nil, false
 }
 
-// deleteIfUnwanted deletes a claim only if the survey and the caches both allow it. The
-// preconditions make sure that the claim itself is as they were shown it.
-func (c *Controller) deleteIfUnwanted(ctx context.Context, key types.NamespacedName, reading *survey) (err error) {
+// removeIfUnwanted removes a claim only if the survey and the caches both allow it. The
+// request names the claim's version, so the claim itself is as they were shown it.
+func (c *Controller) removeIfUnwanted(ctx context.Context, key types.NamespacedName, reading *survey) (err error) {
 	defer recoverInto(&err)
-	// The other replica deletes half of a wave, and those claims must not use up this one's pace.
-	if c.stillDue(key, reading) != nil {
-		if err := c.overdue.pace.Wait(ctx); err != nil {
+	// The other replica removes half of a wave, and those claims must not use up this one's pace.
+	if c.stillDue(key, reading.began) != nil {
+		if err := c.line.pace.Wait(ctx); err != nil {
 			return err
 		}
 	}
-	claim := c.stillDue(key, reading)
+	claim := c.stillDue(key, reading.began)
 	if claim == nil {
-		// Not at once: a live read may have put it in line, and the caches be slow to agree.
-		c.urgent.AddAfter(key, time.Second)
+		c.reviewSoon(key)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if surveyed := reading.Around(*claim); !c.lifeOf(surveyed).Next.Delete {
+
+	surveyed := reading.Around(*claim)
+	switch action := c.lifeOf(surveyed).Next.(type) {
+	case lifetime.LetGo:
+		if !c.window.enter(*claim) {
+			c.line.join(key, placeFor(*claim, action, reading.began))
+			return nil
+		}
+		err = c.letGo(ctx, surveyed, action)
+	case lifetime.Delete:
+		err = c.delete(ctx, *claim)
+	default:
 		return c.actOnSurvey(ctx, surveyed, reading)
 	}
 
-	preconditions := &metav1.Preconditions{UID: &claim.UID, ResourceVersion: &claim.ResourceVersion}
-	err = c.Core.PersistentVolumeClaims(key.Namespace).Delete(ctx, key.Name, metav1.DeleteOptions{Preconditions: preconditions})
 	switch {
 	case err == nil:
 		c.metrics.expired.Inc()
-		c.logAbout(key).Info("deleted an expired claim", zap.Time("expires", claim.Expires))
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		// The claim has changed or gone, and the watch will bring it back if there is more to do.
 	default:
-		return fmt.Errorf("delete %s: %w", key.Name, err)
+		return err
 	}
-	c.overdue.retries.Forget(key)
+	c.line.retries.Forget(key)
 	return nil
 }
 
-// stillDue returns the cached claim if all that has come since the survey began leaves it due.
-func (c *Controller) stillDue(key types.NamespacedName, reading *survey) *lifetime.Claim {
+func (c *Controller) letGo(ctx context.Context, f lifetime.Facts, action lifetime.LetGo) error {
+	key := keyOf(f.Claim)
+	if _, err := c.patch(ctx, f, action); err != nil {
+		c.window.leave(key)
+		return fmt.Errorf("let go of %s: %w", key.Name, err)
+	}
+	c.logAbout(key).Info("let go of a claim", zap.Stringer("workflow", action.Run))
+	return nil
+}
+
+func (c *Controller) delete(ctx context.Context, claim lifetime.Claim) error {
+	preconditions := &metav1.Preconditions{UID: &claim.UID, ResourceVersion: &claim.ResourceVersion}
+	if err := c.Core.PersistentVolumeClaims(claim.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: preconditions}); err != nil {
+		return fmt.Errorf("delete %s: %w", claim.Name, err)
+	}
+	c.logAbout(keyOf(claim.Claim)).Info("deleted an expired claim", zap.Time("expires", claim.Expires))
+	return nil
+}
+
+// stillDue returns the cached claim if it was due at a time, and all that has come since leaves it so.
+func (c *Controller) stillDue(key types.NamespacedName, since time.Time) *lifetime.Claim {
 	claim := c.Cache.Claim(key)
 	if claim == nil || claim.Terminating {
-		c.overdue.retries.Forget(key)
+		c.line.retries.Forget(key)
 		return nil
 	}
-	covered := !claim.Expires.After(reading.began) && c.Cache.UnbrokenSince(reading.began)
-	if !covered || c.notes.get(key) != nil || !c.lifeOf(c.Cache.Around(*claim)).Next.Delete {
+	life := c.lifeOf(c.Cache.Around(*claim))
+	wasDue := lifetime.Removes(life.Next) && !life.Deadline.After(since)
+	if !wasDue || !c.Cache.UnbrokenSince(since) || c.notes.get(key) != nil {
 		return nil
 	}
 	return claim
@@ -118,21 +140,22 @@ func (c *Controller) stillDue(key types.NamespacedName, reading *survey) *lifeti
 func (c *Controller) actOnSurvey(ctx context.Context, surveyed lifetime.Facts, reading *survey) error {
 	key := keyOf(surveyed.Claim)
 	c.surveys.drop(key.Namespace, reading.began)
-	err := (&turn{Controller: c, key: key, mayRewrite: true}).settle(ctx, surveyed)
-	c.urgent.AddAfter(key, c.overdue.retries.When(key))
+	err := (&turn{Controller: c, key: key}).settle(ctx, surveyed)
+	c.retryLater(key)
 	if apierrors.IsConflict(err) || errors.Is(err, errPostponed) || errors.Is(err, errWatchIsBehind) {
 		return nil
 	}
 	return err
 }
 
-func (c *Controller) retryDeletions(ctx context.Context, err error, keys ...types.NamespacedName) {
-	if ctx.Err() != nil || len(keys) == 0 {
-		return
-	}
+// reviewSoon does not review at once. A live read may have put the claim in line, and the caches be slow to agree.
+func (c *Controller) reviewSoon(key types.NamespacedName) { c.queue.AddAfter(key, time.Second) }
+
+func (c *Controller) retryLater(key types.NamespacedName) {
+	c.queue.AddAfter(key, c.line.retries.When(key))
+}
+
+func (c *Controller) noteFailedRemoval(namespace string, err error) {
 	c.metrics.errors.Inc()
-	c.Log.Error("cannot delete expired claims; will retry", zap.String("namespace", keys[0].Namespace), zap.Error(err))
-	for _, key := range keys {
-		c.urgent.AddAfter(key, c.overdue.retries.When(key))
-	}
+	c.Log.Error("cannot delete expired claims; will retry", zap.String("namespace", namespace), zap.Error(err))
 }

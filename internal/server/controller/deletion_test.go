@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -10,20 +11,21 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // These tests run in synctest bubbles, where sleeping only moves the clock.
 
-const deletes = "delete claim-uid at 1"
+const letsGo = "let go"
 
 // expiresInASecond has had its warning.
 func expiresInASecond(v *view) {
 	all(untie, lose(owner))(v)
-	v.Claim.Reason, v.Claim.Expires = ownerref.Expiring, time.Now().Add(time.Second)
-	v.Claim.Terms.Since, v.Claim.Terms.Seconds = v.Claim.Expires.Unix()-3600, 3600
-	v.Record = &lifetime.Record{Claim: v.Claim.UID, Announced: v.Claim.Expires.Unix()}
+	v.Claim.Reason, v.Expires = ownerref.Expiring, time.Now().Add(time.Second)
+	v.Record.Runs[0].Deleted = true
+	v.Record.Since, v.Record.Seconds, v.Record.Announced = v.Expires.Unix()-3600, 3600, v.Expires.Unix()
 }
 
 // stayOnDuty lets time pass while the controller looks at its caches.
@@ -37,14 +39,24 @@ func stayOnDuty(c *Controller, length time.Duration) {
 // takeTurn reviews the claim, and gives its namespace a turn if it is in line.
 func takeTurn(t *testing.T, c *Controller, meanwhile func()) {
 	t.Helper()
-	if err := c.reconcile(t.Context(), claimKey, true); err != nil {
+	if err := c.reconcile(t.Context(), claimKey); err != nil {
 		t.Fatal(err)
 	}
 	if meanwhile != nil {
 		meanwhile()
 	}
-	if c.overdue.namespaces.Len() > 0 {
-		c.deleteNext(t.Context())
+	work(t, c)
+}
+
+// work does what is in the queues of the line, until they are empty.
+func work(t *testing.T, c *Controller) {
+	for range 4 {
+		if c.line.turns.Len() > 0 {
+			c.removeNext(t.Context())
+		}
+		if c.surveys.wanted.Len() > 0 {
+			c.surveyNext(t.Context())
+		}
 	}
 }
 
@@ -55,13 +67,13 @@ func TestDeadlineHasPassed(t *testing.T) {
 		cached, live change
 		want         []string
 	}{
-		"nothing wants it":             {want: []string{"survey", deletes}},
+		"nothing wants it":             {want: []string{"survey", letsGo}},
 		"only the survey shows a wish": {live: serve, want: []string{"survey", "patch to 0 owners used-by-service"}},
-		"only the caches show it":      {cached: serve, want: []string{"survey"}},
+		"only the caches show it":      {cached: serve},
 		"only the survey shows audit":  {live: func(v *view) { v.Namespace.Label.Value = "audit" }, want: []string{"survey", "get namespace", "patch to 1 owners"}},
-		"the deadline was moved":       {cached: func(v *view) { v.Claim.Expires = time.Now().Add(time.Hour) }, want: []string{"survey"}},
+		"the deadline was moved":       {cached: func(v *view) { v.Expires = time.Now().Add(time.Hour) }},
 		"the caches are stale":         {cached: func(v *view) { v.stale = true }},
-		"they broke during the survey": {cached: func(v *view) { v.brokenUntil = time.Now().Add(time.Millisecond) }, want: []string{"survey"}},
+		"Workflows are not served":     {live: func(v *view) { v.WorkflowsNotServed = true }, want: []string{"survey", "delete claim-uid at 1"}},
 		"one kind could not be listed": {live: func(v *view) { v.trouble = errors.New("timeout") }, want: []string{"survey"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,9 +103,10 @@ func TestSurveyServesAgain(t *testing.T) {
 		"not once it is old": {func(c *Controller, _ *view) { stayOnDuty(c, surveyLife+time.Second) }, 2},
 		"not across a break": {func(c *Controller, v *view) { stayOnDuty(c, time.Second); v.brokenUntil = time.Now() }, 2},
 		"not a later deadline": {func(c *Controller, v *view) {
-			v.Claim.Expires = time.Now().Add(time.Second)
-			v.Record.Announced = v.Claim.Expires.Unix()
+			v.Expires = time.Now().Add(time.Second)
+			v.Record.Announced = v.Expires.Unix()
 			stayOnDuty(c, time.Second)
+			work(t, c)
 		}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,10 +115,88 @@ func TestSurveyServesAgain(t *testing.T) {
 				c := newController(t, v, v)
 				stayOnDuty(c, 2*time.Second)
 				takeTurn(t, c, nil)
+				// As if it had been in line beside the first.
+				c.line.join(claimKey, place{since: time.Now()})
 				row.between(c, v)
 				takeTurn(t, c, nil)
-				if len(v.requests) != row.surveys+2 || v.requests[len(v.requests)-1] != deletes {
+				if len(v.requests) != row.surveys+2 || v.requests[len(v.requests)-1] != letsGo {
 					t.Errorf("want %d surveys for two deletions, got %v", row.surveys, v.requests)
+				}
+			})
+		})
+	}
+}
+
+func TestCachesBreakDuringASurvey_ItServesNoClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second })
+		c := newController(t, v, v)
+		stayOnDuty(c, 2*time.Second)
+		takeTurn(t, c, func() { time.AfterFunc(time.Millisecond, func() { v.brokenUntil = time.Now() }) })
+		if !slices.Equal(v.requests, []string{"survey"}) {
+			t.Errorf("got %v", v.requests)
+		}
+	})
+}
+
+func TestSurveyWasSlow_TheNamespaceRestsInProportion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second / 2 })
+		c := newController(t, v, v)
+		stayOnDuty(c, 2*time.Second)
+		takeTurn(t, c, nil)
+		v.requests = nil
+		rested := time.Now()
+		for len(v.requests) == 0 {
+			stayOnDuty(c, dutyCheck)
+			takeTurn(t, c, nil)
+		}
+		if got := time.Since(rested).Round(5 * time.Second); got != 15*time.Second {
+			t.Errorf("it rested for %s", got)
+		}
+	})
+}
+
+func TestKindCannotBeListedInASurvey_TheBoardNamesItUntilItCan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(expiresInASecond, func(v *view) { v.trouble = live.KindError{Resource: "rayjobs.ray.io", Err: context.DeadlineExceeded} })
+		c := newController(t, v, v)
+		stayOnDuty(c, 2*time.Second)
+		if takeTurn(t, c, nil); c.Stalls.String() != "rayjobs.ray.io (Timeout)" {
+			t.Errorf("the board says %q", c.Stalls)
+		}
+		v.trouble = nil
+		if takeTurn(t, c, nil); c.Stalls.String() != "" {
+			t.Errorf("once it is mended, the board says %q", c.Stalls)
+		}
+	})
+}
+
+func TestOtherClaimsWaitForTheCollector(t *testing.T) {
+	for name, row := range map[string]struct {
+		waiting int
+		change  change
+		isLetGo bool
+	}{
+		"there is room for one more": {waiting: windowSize - 1, isLetGo: true},
+		"the window is full":         {waiting: windowSize},
+		"they are being deleted":     {waiting: windowSize, isLetGo: true, change: func(v *view) { v.others.Terminating = true }},
+		"a tenant has forged them":   {waiting: windowSize, isLetGo: true, change: func(v *view) { v.others.Owners[0] = ownerref.Reference(other, false) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				letGo := func(v *view) { v.others = lifetime.LetGo{Run: owner}.Apply(v.Facts) }
+				v := newView(expiresInASecond, letGo, row.change)
+				c := newController(t, v, v)
+				for i := range row.waiting {
+					claim := v.others
+					claim.Name = fmt.Sprint("other-", i)
+					c.window.see(claim)
+				}
+				stayOnDuty(c, 2*time.Second)
+				// While it waits, it costs no survey either.
+				if takeTurn(t, c, nil); slices.Contains(v.requests, letsGo) != row.isLetGo || (len(v.requests) > 0) != row.isLetGo {
+					t.Errorf("got %v", v.requests)
 				}
 			})
 		})
@@ -121,12 +212,12 @@ func TestDeletionIsRefused_ItIsTriedEverLaterAndThenGetsANewDeadline(t *testing.
 		for range mostTries {
 			takeTurn(t, c, nil)
 			refused := time.Now()
-			for c.urgent.Len() == 0 {
+			for c.queue.Len() == 0 {
 				stayOnDuty(c, time.Second)
 				synctest.Wait()
 			}
-			key, _ := c.urgent.Get()
-			c.urgent.Done(key)
+			key, _ := c.queue.Get()
+			c.queue.Done(key)
 			waits = append(waits, time.Since(refused)/time.Second)
 		}
 		if want := []time.Duration{5, 10, 20, 40, 80, 160, 320}; !slices.Equal(waits, want) {
@@ -134,9 +225,9 @@ func TestDeletionIsRefused_ItIsTriedEverLaterAndThenGetsANewDeadline(t *testing.
 		}
 		v.refusal, v.requests = nil, nil
 		takeTurn(t, c, nil)
-		stayOnDuty(c, secondOpinion)
+		stayOnDuty(c, patienceForADeadline)
 		takeTurn(t, c, nil)
-		if slices.Contains(v.requests, deletes) || !slices.Contains(v.requests, "warn") {
+		if slices.Contains(v.requests, letsGo) || !slices.Contains(v.requests, "warn") {
 			t.Errorf("once it could be deleted, it got %v", v.requests)
 		}
 	})
@@ -165,9 +256,9 @@ func TestDeadlineCameBeforeThisReplicaWasFree(t *testing.T) {
 				stayOnDuty(c, dutyCheck)
 				row.during(peer)
 				c.shareDuty(t.Context())
-				stayOnDuty(c, secondOpinion)
+				stayOnDuty(c, patienceForADeadline)
 				takeTurn(t, c, nil)
-				if slices.Contains(v.requests, deletes) != row.deleted || slices.Contains(v.requests, "warn") == row.deleted {
+				if slices.Contains(v.requests, letsGo) != row.deleted || slices.Contains(v.requests, "warn") == row.deleted {
 					t.Errorf("got %v", v.requests)
 				}
 			})
@@ -177,6 +268,6 @@ func TestDeadlineCameBeforeThisReplicaWasFree(t *testing.T) {
 
 // takeLine has a replica put the claim in line, and so renew the Lease.
 func takeLine(c *Controller) {
-	c.overdue.add(claimKey, time.Now())
+	c.line.join(claimKey, place{since: time.Now(), announced: true})
 	c.shareDuty(context.Background())
 }

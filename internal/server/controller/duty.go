@@ -62,7 +62,7 @@ func (d *duty) interrupt() {
 func (d *duty) becameFreeLately() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return time.Since(d.ownSince) < 2*secondOpinion
+	return time.Since(d.ownSince) < 2*patienceForADeadline
 }
 
 // takeOver reads the Lease.
@@ -94,13 +94,13 @@ func (d *duty) renewLease(ctx context.Context) error {
 	return err
 }
 
-// shareDuty makes no request unless this replica is new or has claims in line.
+// shareDuty makes no request unless this replica is new, or has claims in line whose deadline could be missed.
 func (c *Controller) shareDuty(ctx context.Context) {
-	hasLine := c.overdue.hasLine()
+	hasLine := c.line.hasAnAnnouncedClaim()
 	if c.duty.freeSince().IsZero() || (!hasLine && !c.duty.becameFreeLately()) {
 		return
 	}
-	attempt, cancel := context.WithTimeout(ctx, secondOpinion)
+	attempt, cancel := context.WithTimeout(ctx, patienceForADeadline)
 	defer cancel()
 	err := c.duty.takeOver(attempt)
 	if err == nil && hasLine {

@@ -23,7 +23,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		releases: factory.NewCounterVec(prometheus.CounterOpts{Name: "pvc_tether_releases_total", Help: "Claims released after admission, by reason."}, []string{"reason"}),
 		coOwners: factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_co_owners_added_total", Help: "Workflows added as further owners of a claim."}),
 		lost:     factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_lost_claims_total", Help: "Claims that were deleted although a release was due."}),
-		expired:  factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_expired_claims_total", Help: "Held claims that this replica deleted at their deadline."}),
+		expired:  factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_expired_claims_total", Help: "Claims that this replica let go or deleted, after the five checks."}),
 		errors:   factory.NewCounter(prometheus.CounterOpts{Name: "pvc_tether_reconcile_errors_total", Help: "Failed attempts to change or delete a claim."}),
 		collected: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "pvc_tether_collected_total", Help: "Tethered or expiring claims that were deleted, by cause. Each replica counts them all.",

@@ -4,9 +4,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -21,7 +23,7 @@ type notes struct {
 type note struct {
 	claim types.UID
 	// release is empty unless one is due.
-	release ownerref.Change
+	release ownerref.Verdict
 	// deletedSteps are pods that had a length of time.
 	deletedSteps map[types.UID]ownerref.Pod
 }
@@ -32,13 +34,11 @@ func newNotes() *notes { return &notes{byClaim: map[types.NamespacedName]*note{}
 var provenAlone = []ownerref.Reason{ownerref.Kept, ownerref.InvalidPolicy, ownerref.FailedRun}
 
 // take is given a claim and the one object that has changed.
-func (n *notes) take(key types.NamespacedName, partial ownerref.Usage) {
-	// It is too late for a claim that is being deleted, but the loss must still be reported.
-	partial.Claim.Terminating = false
-	change := ownerref.Review(partial)
-	releases := slices.Contains(provenAlone, change.Release)
+func (n *notes) take(partial lifetime.Facts) {
+	release, _ := lifetime.Forecast(partial, time.Now()).Next.(lifetime.Release)
+	releases := slices.Contains(provenAlone, release.Release) && len(release.Unseen) == 0
 	deletedSteps := slices.DeleteFunc(slices.Clone(partial.Pods), func(pod ownerref.Pod) bool {
-		return !pod.Terminating || pod.Retention == ownerref.Retention{}
+		return !pod.Terminating || !pod.Retention.IsSet()
 	})
 	if !releases && len(deletedSteps) == 0 {
 		return
@@ -46,13 +46,14 @@ func (n *notes) take(key types.NamespacedName, partial ownerref.Usage) {
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	key := keyOf(partial.Claim)
 	next := &note{claim: partial.Claim.UID, deletedSteps: map[types.UID]ownerref.Pod{}}
 	if earlier := n.byClaim[key]; earlier != nil && earlier.claim == next.claim {
 		next.release = earlier.release
 		maps.Copy(next.deletedSteps, earlier.deletedSteps)
 	}
 	if releases {
-		next.release = change
+		next.release = release.Verdict
 	}
 	for _, pod := range deletedSteps {
 		next.deletedSteps[pod.UID] = pod

@@ -10,7 +10,7 @@ import (
 type claimQueue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
 
 func newClaimQueue() claimQueue {
-	// Retries stay frequent, since a pending release is racing a TTL.
+	// Retries stay frequent, since a replica may stop before it has recorded what it saw.
 	const firstRetry, slowestRetry = 20 * time.Millisecond, 5 * time.Second
 	queue := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Queue: &byTurns{waiting: map[string][]string{}}})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Queue: queue})

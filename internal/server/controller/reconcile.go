@@ -28,17 +28,15 @@ var (
 type turn struct {
 	*Controller
 	key types.NamespacedName
-	// mayRewrite is unset for the urgent workers, which must not wait for the reads that a rewrite takes.
-	mayRewrite bool
 	// wishes are the claim's note, and then any release that this turn finds due.
 	wishes note
 }
 
 // reconcile acts on the cached claim first. The patch carries that claim's
 // resourceVersion, so if the cache is behind it fails, and the claim is read live.
-func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName, mayRewrite bool) (err error) {
+func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) (err error) {
 	defer recoverInto(&err)
-	t := &turn{Controller: c, key: key, mayRewrite: mayRewrite}
+	t := &turn{Controller: c, key: key}
 	noted := c.notes.get(key)
 	if noted != nil {
 		t.wishes = *noted
@@ -69,42 +67,43 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName, ma
 	return nil
 }
 
-// settle takes the step that a claim needs.
+// settle takes the action that a claim needs.
 func (t *turn) settle(ctx context.Context, f lifetime.Facts) error {
 	if f.Claim.ResourceVersion == "" {
 		return errPartlyCached
 	}
-	step, err := t.choose(ctx, &f)
+	action, err := t.choose(ctx, &f)
 	if err != nil {
 		return err
 	}
 	if entry := t.Log.Check(zap.DebugLevel, "review"); entry != nil {
-		entry.Write(zap.String("namespace", t.key.Namespace), zap.String("claim", t.key.Name), zap.Reflect("facts", f), zap.Reflect("change", step))
+		entry.Write(zap.String("namespace", t.key.Namespace), zap.String("claim", t.key.Name),
+			zap.Reflect("facts", f), zap.String("action", fmt.Sprintf("%T", action)), zap.Reflect("change", action))
 	}
-	if step.Release != "" {
-		t.wishes = note{claim: f.Claim.UID, release: step.Change}
+	if release, ok := action.(lifetime.Release); ok {
+		t.wishes = note{claim: f.Claim.UID, release: release.Verdict}
 	}
-	patched, err := t.apply(ctx, f, step)
-	if err != nil || step.Expires.IsZero() {
+	patched, err := t.apply(ctx, f, action)
+	if _, isNewDate := action.(lifetime.Schedule); !isNewDate || err != nil {
 		return err
 	}
 
 	// A new deadline may be only seconds away, so its warning cannot wait for another turn.
-	f.Claim, f.Record = patched.Claim, patched.Record
-	if next := t.lifeOf(f).Next; next.Announce {
-		_, err = t.apply(ctx, f, next)
+	f = f.With(patched)
+	if warn, ok := t.lifeOf(f).Next.(lifetime.Warn); ok {
+		_, err = t.apply(ctx, f, warn)
 	}
 	return err
 }
 
-func (t *turn) choose(ctx context.Context, f *lifetime.Facts) (lifetime.Step, error) {
+func (t *turn) choose(ctx context.Context, f *lifetime.Facts) (lifetime.Action, error) {
 	if t.wishes.claim == f.Claim.UID && f.Claim.Watched() {
 		if t.wishes.release.Needed() {
-			return lifetime.Step{Change: t.wishes.release}, nil
+			return lifetime.Release{Verdict: t.wishes.release}, nil
 		}
 		f.Pods = slices.AppendSeq(f.Pods, maps.Values(t.wishes.deletedSteps))
 	}
-	return t.confirmedStep(ctx, f)
+	return t.confirmedAction(ctx, f)
 }
 
 // reportIfLost is given the claim as it is now, or nil.

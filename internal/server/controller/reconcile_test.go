@@ -28,26 +28,24 @@ func all(changes ...change) change {
 	}
 }
 
-// hold gives the claim its hold, under keep-for: 1h on its Workflow.
-func hold(v *view) {
+// anHour puts keep-for: 1h on the Workflow, and on record.
+func anHour(v *view) {
 	v.Pods, v.Workflows[owner.UID].Retention.For = nil, "1h"
-	v.Claim.Owners = append(v.Claim.Owners, ownerref.Hold(team))
-	v.Claim.Terms = &ownerref.Terms{Run: ownerref.Retention{For: "1h"}}
-	v.Record = &lifetime.Record{Runs: []lifetime.RunRecord{{Name: owner.Name, UID: owner.UID}}}
+	v.Record.Settings = []lifetime.Entry{{Kind: ownerref.OnWorkflow, UID: owner.UID, Said: ownerref.Retention{For: "1h"}}}
 }
 
 // untie leaves the claim with only its hold.
 func untie(v *view) {
-	hold(v)
+	anHour(v)
 	v.Claim.Owners = v.Claim.Owners[1:]
 }
 
+// older is a claim that an earlier release tethered.
+func older(v *view) { v.Claim.Owners, v.Record = v.Claim.Owners[:1], nil }
+
 func lose(id ownerref.Identity) change { return func(v *view) { delete(v.Workflows, id.UID) } }
 
-func seeItsEnd(v *view) {
-	v.Workflows[owner.UID].Terminating = true
-	v.Ends = map[types.UID]lifetime.End{owner.UID: lifetime.Deleted}
-}
+func seeItsEnd(v *view) { v.Workflows[owner.UID].Terminating, v.Workflows[owner.UID].Gone = true, true }
 
 func keepFor(value string) change {
 	return func(v *view) { v.Workflows[owner.UID].Retention.For = value }
@@ -67,20 +65,19 @@ func TestReconcile(t *testing.T) {
 		lost                     float64
 	}{
 		"nothing to do, nothing is asked":    {},
-		"the same with a hold":               {both: hold},
 		"keep needs no read":                 {both: sayKeep, want: []string{"patch to 0 owners kept"}},
 		"keep was seen, and its run is gone": {both: lose(owner), seen: sayKeep, want: []string{"patch to 0 owners kept"}},
 		"keep was seen on an older namesake": {seen: all(sayKeep, func(v *view) { v.Claim.UID = "older" }), lost: 1},
-		"a new owner is read":                {both: share, want: []string{"get other", "patch to 2 owners"}},
+		"a new owner is read":                {both: share, want: []string{"get other", "patch to 3 owners"}},
 		"an outliving pod is read":           {both: finish, want: []string{"get pod", "patch to 0 owners outlived-run"}},
-		"a first hold needs no read":         {both: keepFor("1h"), want: []string{"patch to 2 owners"}},
-		"a deleted step asked for a hold": {
-			seen: func(v *view) { v.Pods[0].Terminating, v.Pods[0].Retention.For = true, "1h" }, want: []string{"patch to 2 owners"},
+		"a first hold needs no read":         {both: older, want: []string{"patch to 2 owners"}},
+		"a deleted step asked for time": {
+			seen: func(v *view) { v.Pods[0].Terminating, v.Pods[0].Retention.For = true, "1h" }, want: []string{"get namespace", rewrites},
 		},
-		"a rewrite is read":                             {both: all(hold, keepFor("0")), want: []string{"get namespace", "get owner", rewrites}},
-		"one kind is unreadable, and it is not held up": {both: all(hold, keepFor("7d")), cached: func(v *view) { v.stale = true }, want: []string{"get namespace", "get owner", rewrites}},
-		"stale: the setting is not so short":            {both: hold, cached: keepFor("0"), want: []string{"get namespace", "get owner"}},
-		"stale: its last state is yet to come":          {both: hold, cached: keepFor("0"), live: lose(owner), want: []string{"get namespace", "get owner"}, err: errWatchIsBehind},
+		"a rewrite is read":                             {both: all(anHour, keepFor("0")), want: []string{"get namespace", "get owner", rewrites}},
+		"one kind is unreadable, and it is not held up": {both: all(anHour, keepFor("7d")), cached: func(v *view) { v.stale = true }, want: []string{"get namespace", "get owner", rewrites}},
+		"stale: the setting is not so short":            {both: anHour, cached: keepFor("0"), want: []string{"get namespace", "get owner"}},
+		"stale: its last state is yet to come":          {both: anHour, cached: keepFor("0"), live: lose(owner), want: []string{"get namespace", "get owner"}, err: errWatchIsBehind},
 		"a countdown starts, and is announced":          {both: all(untie, seeItsEnd), want: []string{"get namespace", starts, "warn", announces}},
 		"but its warning is refused": {
 			both: all(untie, seeItsEnd), live: func(v *view) { v.refusal = forbidden }, want: []string{"get namespace", starts, "warn"}, err: forbidden,
@@ -94,7 +91,7 @@ func TestReconcile(t *testing.T) {
 		"stale: the new owner is gone":      {both: share, live: lose(other), want: []string{"get other"}},
 		"stale: the pod has finished":       {both: finish, live: func(v *view) { v.Pods[0].Finished = true }, want: []string{"get pod"}},
 		"stale: the owner is only new":      {cached: lose(owner), want: []string{"get owner"}},
-		"stale: the pod's run is only new":  {both: all(finish, share), cached: lose(other), want: []string{"get other", "patch to 2 owners"}},
+		"stale: the pod's run is only new":  {both: all(finish, share), cached: lose(other), want: []string{"get other", "patch to 3 owners"}},
 		"stale: the claim was edited":       {both: sayKeep, live: edit, want: []string{"get claim", "patch to 0 owners kept"}},
 		"stale: the collector came first":   {both: sayKeep, live: all(edit, func(v *view) { v.Claim.Terminating = true }), want: []string{"get claim"}, lost: 1},
 		"stale: another replica came first": {both: sayKeep, live: all(edit, func(v *view) { v.Claim.Owners = nil }), want: []string{"get claim"}},
@@ -104,8 +101,10 @@ func TestReconcile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cluster := newView(row.both, row.live)
 			c := newController(t, newView(row.both, row.cached), cluster)
-			c.notes.take(claimKey, newView(row.seen).Usage)
-			if err := c.reconcile(t.Context(), claimKey, true); !errors.Is(err, row.err) {
+			seen := newView(row.seen).Facts
+			seen.Partial = true
+			c.notes.take(seen)
+			if err := c.reconcile(t.Context(), claimKey); !errors.Is(err, row.err) {
 				t.Fatalf("got %v, want %v", err, row.err)
 			}
 			if got := testutil.ToFloat64(c.metrics.lost); got != row.lost {
@@ -118,25 +117,37 @@ func TestReconcile(t *testing.T) {
 	}
 }
 
-func TestRecordNeedsRewriting_UrgentWorkerPassesItOn(t *testing.T) {
-	v := newView(hold, keepFor("7d"))
-	c := newController(t, v, v)
-	if err := c.reconcile(t.Context(), claimKey, false); err != nil || len(v.requests) > 0 || c.records.Len() != 1 {
-		t.Errorf("got %v, after %v", err, v.requests)
+func TestRunsEndWasNotSeen_AnotherReplicaGetsAMinuteOfUnbrokenCaches(t *testing.T) {
+	for name, row := range map[string]struct {
+		meanwhile change
+		want      []string
+	}{
+		"nobody records it":      {func(*view) {}, []string{"get owner", "patch to 0 owners end-unseen"}},
+		"the caches broke":       {func(v *view) { v.brokenUntil = time.Now() }, nil},
+		"another replica saw it": {func(v *view) { v.Record.Runs[0].Deleted = true }, []string{"get namespace", "patch to 1 owners expiring", "warn", "patch to 1 owners"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				v := newView(untie, lose(owner))
+				c := newController(t, v, v)
+				review := func() {
+					if err := c.reconcile(t.Context(), claimKey); err != nil {
+						t.Fatal(err)
+					}
+				}
+				review()
+				time.Sleep(patienceForAnEnd - time.Second)
+				if review(); len(v.requests) > 0 {
+					t.Errorf("within the minute, it got %v", v.requests)
+				}
+				row.meanwhile(v)
+				time.Sleep(time.Second)
+				if review(); !slices.Equal(v.requests, row.want) {
+					t.Errorf("got %v", v.requests)
+				}
+			})
+		})
 	}
-}
-
-func TestRunsEndWasNotSeen_AnotherReplicaGetsTheFirstTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		v := newView(untie, lose(owner))
-		c := newController(t, v, v)
-		for _, starts := range []bool{false, true} {
-			if err := c.reconcile(t.Context(), claimKey, true); err != nil || slices.Contains(v.requests, "warn") != starts {
-				t.Errorf("got %v, after %v", err, v.requests)
-			}
-			time.Sleep(secondOpinion)
-		}
-	})
 }
 
 func TestReconcilePanics_ItBecomesAnError(t *testing.T) {
@@ -144,7 +155,7 @@ func TestReconcilePanics_ItBecomesAnError(t *testing.T) {
 	c := newController(t, v, v)
 	// With no client, the patch panics.
 	c.Core = nil
-	if err := c.reconcile(t.Context(), claimKey, false); err == nil || !strings.Contains(err.Error(), "panic") {
+	if err := c.reconcile(t.Context(), claimKey); err == nil || !strings.Contains(err.Error(), "panic") {
 		t.Errorf("got %v", err)
 	}
 }

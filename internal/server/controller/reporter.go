@@ -34,7 +34,7 @@ const (
 
 var causeSentences = map[cause]string{
 	runDeleted: "Kubernetes deleted it with its run's Workflow, which a time limit, a schedule or a person had deleted.",
-	keptFor:    "Its run had been deleted, and its deadline had passed. " + ownerref.KeepForAnnotation + ", " + ownerref.KeepFailedForAnnotation + " or a person had set that.",
+	keptFor:    "Its run had been deleted, and its deadline had passed. " + ownerref.KeepForAnnotation + ", " + ownerref.KeepFailedForAnnotation + ", the last notice or a person had set that.",
 	expired:    "The deadline that kubectl tether expire gave it had passed.",
 	byHand:     "It was not due yet: a person or a program deleted it, or its namespace.",
 	unknown:    "It was deleted, and pvc-tether could not read whether its run had been.",
@@ -111,16 +111,16 @@ func (c *Controller) reportCollected(ctx context.Context, d *deletion) {
 	retained, volumeErr := c.isRetained(ctx, claim)
 	c.metrics.collected.WithLabelValues(string(d.cause)).Inc()
 
-	event := newEvent(claim, corev1.EventTypeNormal, install.CollectedEvent, sentences(collectedMessage(claim, d.cause, retained), d.claim.Signature.Sentence()))
+	event := newEvent(claim, corev1.EventTypeNormal, install.CollectedEvent, sentences(collectedMessage(d.claim, d.cause, retained), d.claim.Signature.Sentence()))
 	event.Name = install.Name + "-collected-" + string(claim.UID)
 	// With the claim and its run both gone, explain has only these to find it by.
 	event.Annotations = facts.KFPRun{ID: d.claim.RunID, Name: d.claim.RunName}.Annotations()
-	event.Annotations[facts.WorkflowsAnnotation] = strings.Join(runsOf(claim), " ")
+	event.Annotations[facts.WorkflowsAnnotation] = strings.Join(runsOf(d.claim), " ")
 	duplicate, eventErr := c.events.send(ctx, event)
 	if duplicate {
 		return
 	}
-	c.logAbout(keyOf(claim)).Info("collected", zap.Strings("runs", runsOf(claim)), zap.Int64("bytes", claim.Bytes), zap.String("cause", string(d.cause)),
+	c.logAbout(keyOf(claim)).Info("collected", zap.Strings("runs", runsOf(d.claim)), zap.Int64("bytes", claim.Bytes), zap.String("cause", string(d.cause)),
 		zap.String("volume", claim.Volume), zap.Bool("retained", retained), zap.Error(errors.Join(d.causeErr, volumeErr, eventErr)))
 }
 
@@ -149,16 +149,18 @@ func (c *Controller) causeOf(ctx context.Context, d *deletion) (cause, error) {
 	// The replica that deletes a claim may have a clock that is ahead of this one's.
 	const skew = time.Second
 	claim.Terminating = false
-	wasDue := lifetime.Forecast(claim.Alone(), d.began.Add(skew)).Next.Delete
+	wasDue := claim.IsLetGo() || lifetime.Removes(lifetime.Forecast(claim.Alone(), d.began.Add(skew)).Next)
 	switch {
-	case wasDue && claim.ExpiredByHand():
+	case wasDue && claim.IsExpiredByHand():
 		return expired, nil
+	case wasDue && claim.Expires.IsZero():
+		return runDeleted, nil
 	case wasDue:
 		return keptFor, nil
 	case claim.Held():
 		return byHand, nil
 	}
-	// The claim's deletion can reach us before its Workflow's does.
+	// It had no hold, and its deletion can reach us before its Workflow's does.
 	cached := c.Cache.Around(claim).Workflows
 	for _, run := range claim.Tethers() {
 		if cached[run.UID] == nil {
@@ -175,11 +177,15 @@ func (c *Controller) causeOf(ctx context.Context, d *deletion) (cause, error) {
 	return runDeleted, nil
 }
 
-// runsOf names the run that made the claim, and the first few others that owned it to the end.
-func runsOf(claim ownerref.Claim) []string {
+// runsOf names the run that made the claim, and the last few others that owned it.
+func runsOf(claim lifetime.Claim) []string {
 	const most = 3
+	owners := append([]ownerref.Identity{claim.Creator}, claim.Tethers()...)
+	for _, run := range slices.Backward(claim.RecordedRuns()) {
+		owners = append(owners, run.Identity)
+	}
 	runs := []string{}
-	for _, run := range append([]ownerref.Identity{claim.Creator}, claim.Tethers()...) {
+	for _, run := range owners {
 		if name := fmt.Sprintf("%.253s", run.Name); run.Known() && len(runs) < most && !slices.Contains(runs, name) {
 			runs = append(runs, name)
 		}
@@ -187,7 +193,7 @@ func runsOf(claim ownerref.Claim) []string {
 	return runs
 }
 
-func collectedMessage(claim ownerref.Claim, why cause, retained bool) string {
+func collectedMessage(claim lifetime.Claim, why cause, retained bool) string {
 	run := "no known run"
 	if runs := runsOf(claim); len(runs) > 0 {
 		// A tenant can write any text as a run's name.

@@ -2,17 +2,28 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 )
 
 const (
 	// surveyTimeout leaves time to list a large namespace's pods and Workflows.
 	surveyTimeout = 2 * time.Minute
-	// surveyLife bounds how long a late watch can hide what came after a deadline.
+	// surveyLife bounds how long a late watch can hide what came after a survey.
 	surveyLife = time.Minute
+
+	// Surveys are paced by what they cost. Claims wait meanwhile, and so share one.
+	// A namespace rests for restFactor times as long as its survey took, up to surveyLife.
+	restFactor = 30
+	// A replica makes listRate list requests a second for all its surveys, after the first listBurst.
+	listRate, listBurst = 10, 120
 )
 
 // survey is a live reading of all that could want the claims of a namespace.
@@ -20,30 +31,109 @@ const (
 // It shows whatever was made before it began, so it serves every claim that was due by then.
 // What comes later is for the caches to show, so it serves only while they are unbroken.
 type survey struct {
-	*index.Index
+	live.Survey
 	began time.Time
 }
 
 // surveys keeps the latest of each namespace, for surveyLife.
 type surveys struct {
+	// wanted holds the namespaces that have a claim in line which no survey serves.
+	wanted workqueue.TypedDelayingInterface[string]
+	lists  *rate.Limiter
+
 	mu     sync.Mutex
 	latest map[string]*survey
+	// restUntil is when each namespace may be read again.
+	restUntil map[string]time.Time
 }
 
-func (s *surveys) read(ctx context.Context, live Live, namespace string) (*survey, error) {
+func newSurveys() *surveys {
+	return &surveys{
+		wanted:    workqueue.NewTypedDelayingQueue[string](),
+		lists:     rate.NewLimiter(listRate, listBurst),
+		latest:    map[string]*survey{},
+		restUntil: map[string]time.Time{},
+	}
+}
+
+// surveyNext reads one namespace, when its turn has come and if it still needs that.
+func (c *Controller) surveyNext(ctx context.Context) bool {
+	namespace, shutDown := c.surveys.wanted.Get()
+	if shutDown {
+		return false
+	}
+	defer c.surveys.wanted.Done(namespace)
+
+	if rest := c.surveys.restLeft(namespace); rest > 0 {
+		c.surveys.wanted.AddAfter(namespace, rest)
+		return true
+	}
+	if c.surveys.lists.Wait(ctx) != nil {
+		return false
+	}
+	if err := c.surveyIfNeeded(ctx, namespace); err != nil && ctx.Err() == nil {
+		c.noteFailedSurvey(namespace, err)
+	}
+	return true
+}
+
+func (c *Controller) surveyIfNeeded(ctx context.Context, namespace string) (err error) {
+	defer recoverInto(&err)
+	if !c.hasADueClaim(namespace) {
+		return nil
+	}
+	if err := c.surveys.read(ctx, c.Live, namespace); err != nil {
+		return err
+	}
+	c.Stalls.Clear("survey of " + namespace)
+	c.line.turns.Add(namespace)
+	return nil
+}
+
+// hasADueClaim sends back the claims that it finds are due no longer. The other replica may have removed them all.
+func (c *Controller) hasADueClaim(namespace string) bool {
+	for {
+		key, found := c.line.findAny(namespace)
+		if !found || c.stillDue(key, time.Now()) != nil {
+			return found
+		}
+		c.line.leave(key)
+		c.reviewSoon(key)
+	}
+}
+
+func (c *Controller) noteFailedSurvey(namespace string, err error) {
+	if unreadable, ok := errors.AsType[live.KindError](err); ok {
+		c.Stalls.Note("survey of "+namespace, unreadable.Resource, unreadable.Err)
+	}
+	// A missing right lasts, and the watches notice only when they are renewed.
+	if apierrors.IsForbidden(err) {
+		c.duty.interrupt()
+	}
+	c.noteFailedRemoval(namespace, err)
+	for key, found := c.line.findAny(namespace); found; key, found = c.line.findAny(namespace) {
+		c.line.leave(key)
+		c.retryLater(key)
+	}
+}
+
+func (s *surveys) read(ctx context.Context, reader Live, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	began := time.Now()
-	found, err := live.Survey(ctx, namespace)
+	found, err := reader.Survey(ctx, namespace)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	// The next survey waits for these. One was paid for before this began.
+	s.lists.ReserveN(time.Now(), max(0, found.Lists-1))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.latest[namespace] = &survey{Index: found, began: began}
+	s.latest[namespace] = &survey{Survey: found, began: began}
+	s.restUntil[namespace] = time.Now().Add(min(restFactor*time.Since(began), surveyLife))
 	time.AfterFunc(surveyLife, func() { s.drop(namespace, began) })
-	return s.latest[namespace], nil
+	return nil
 }
 
 // get is nil if there is none.
@@ -53,11 +143,20 @@ func (s *surveys) get(namespace string) *survey {
 	return s.latest[namespace]
 }
 
+func (s *surveys) restLeft(namespace string) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Until(s.restUntil[namespace])
+}
+
 // drop forgets the survey that began at a time, unless a newer one has replaced it.
 func (s *surveys) drop(namespace string, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if latest := s.latest[namespace]; latest != nil && latest.began.Equal(began) {
 		delete(s.latest, namespace)
+	}
+	if !s.restUntil[namespace].After(time.Now()) {
+		delete(s.restUntil, namespace)
 	}
 }

@@ -21,8 +21,11 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/codec"
 	"github.com/pvc-tether/pvc-tether/internal/kube/index"
+	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
@@ -36,28 +39,32 @@ var (
 // view is the cluster as the cache has it, or as it is.
 type view struct {
 	lifetime.Facts
+	// others stands for every other claim.
+	others lifetime.Claim
 	// As the cache, it is stale now, or was until brokenUntil.
 	stale       bool
 	brokenUntil time.Time
-	// As the cluster, it fails a survey with trouble, and a deletion or an Event with refusal.
+	// As the cluster, it fails a survey with trouble, and a removal or an Event with refusal.
 	trouble, refusal error
+	surveyTakes      time.Duration
 	requests         []string
 }
 
 type change func(*view)
 
-// newView has a claim that one running Workflow owns and one bare pod mounts.
+// newView has a claim that is held, that one running Workflow owns, and that one bare pod mounts.
 func newView(changes ...change) *view {
 	v := &view{}
 	v.Usage = ownerref.Usage{
 		Namespace: ownerref.Namespace{Identity: team, Label: ownerref.Setting{Value: "enforce", Set: true}},
 		Claim: ownerref.Claim{
 			Identity: ownerref.Identity{Name: claimKey.Name, UID: "claim-uid"}, Namespace: claimKey.Namespace, ResourceVersion: "1",
-			Reason: ownerref.Tethered, Creator: owner, Owners: []metav1.OwnerReference{ownerref.Reference(owner, false)},
+			Reason: ownerref.Tethered, Creator: owner, Owners: []metav1.OwnerReference{ownerref.Reference(owner, false), ownerref.Hold(team)},
 		},
 		Pods:      []ownerref.Pod{{Identity: ownerref.Identity{Name: "pod", UID: "pod-uid"}}},
 		Workflows: map[types.UID]*ownerref.Workflow{owner.UID: {Identity: owner}, other.UID: {Identity: other}},
 	}
+	v.Record = &lifetime.Record{Claim: v.Claim.UID, Runs: []lifetime.Run{{Identity: owner}}}
 	for _, apply := range changes {
 		if apply != nil {
 			apply(v)
@@ -71,28 +78,32 @@ func newController(t *testing.T, cached, cluster *view) *Controller {
 	api := cluster.api()
 	c := New(Options{
 		Cache: asCache{cached}, Live: asLive{cluster}, Core: api.CoreV1(), Leases: api.CoordinationV1().Leases("system"),
-		LastNotice: lifetime.DefaultLastNotice, Log: zap.NewNop(), Metrics: prometheus.NewRegistry(),
+		LastNotice: lifetime.DefaultLastNotice, Log: zap.NewNop(), Stalls: stall.NewBoard(zap.NewNop()), Metrics: prometheus.NewRegistry(),
 	})
-	t.Cleanup(c.urgent.ShutDown)
-	t.Cleanup(c.records.ShutDown)
+	t.Cleanup(c.shutDown)
 	return c
 }
 
-func (v *view) claim() *lifetime.Claim { return &lifetime.Claim{Claim: v.Claim, Record: v.Record} }
+func (v *view) claim() *lifetime.Claim { return new(v.Whole()) }
 
 func (v *view) note(request string) { v.requests = append(v.requests, request) }
 
 type asCache struct{ *view }
 
-func (c asCache) Claim(types.NamespacedName) *lifetime.Claim { return c.claim() }
+func (c asCache) Claim(key types.NamespacedName) *lifetime.Claim {
+	if key != claimKey {
+		return &c.others
+	}
+	return c.claim()
+}
 
 func (c asCache) Around(claim lifetime.Claim) lifetime.Facts {
-	f := c.Facts
-	f.Claim, f.Record, f.Pods, f.Workflows = claim.Claim, claim.Record, slices.Clone(f.Pods), maps.Clone(f.Workflows)
+	f := c.With(claim)
+	f.Pods, f.Workflows = slices.Clone(f.Pods), maps.Clone(f.Workflows)
 	return f
 }
 
-func (asCache) OnChange(func(ownerref.Usage)) {}
+func (asCache) OnChange(func(lifetime.Facts)) {}
 
 func (asCache) OnDeletion(func(lifetime.Claim, bool)) {}
 
@@ -135,7 +146,7 @@ func (l asLive) Unfinished(context.Context, string, ownerref.Consumer) (bool, er
 
 func (asLive) Retained(context.Context, string) (bool, error) { return false, nil }
 
-func (l asLive) Survey(context.Context, string) (*index.Index, error) {
+func (l asLive) Survey(context.Context, string) (live.Survey, error) {
 	l.note("survey")
 	ix := index.New()
 	ix.Namespaces.Put("", team.Name, new(l.Facts.Namespace))
@@ -143,7 +154,8 @@ func (l asLive) Survey(context.Context, string) (*index.Index, error) {
 		consumer.Claims = []string{claimKey.Name}
 		ix.AddConsumerKind().Put(claimKey.Namespace, consumer.Name, &consumer)
 	}
-	return ix, l.trouble
+	time.Sleep(l.surveyTakes)
+	return live.Survey{Index: ix, Lists: 12, WorkflowsNotServed: l.WorkflowsNotServed}, l.trouble
 }
 
 // api refuses a patch whose resourceVersion is not the live claim's, and notes the others.
@@ -157,7 +169,15 @@ func (v *view) api() *fake.Clientset {
 		if patch.ResourceVersion != v.Claim.ResourceVersion {
 			return true, nil, apierrors.NewConflict(corev1.Resource("persistentvolumeclaims"), claimKey.Name, errors.New("stale"))
 		}
+		if len(patch.OwnerReferences) == 1 && ownerref.IsWorkflow(patch.OwnerReferences[0]) {
+			v.note("let go")
+			return true, &patch, v.refusal
+		}
 		v.note(strings.TrimSpace(fmt.Sprintf("patch to %d owners %s", len(patch.OwnerReferences), patch.Annotations[ownerref.ReasonAnnotation])))
+		annotations := codec.Encode(v.Whole())
+		maps.Copy(annotations, patch.Annotations)
+		maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+		patch.Annotations = annotations
 		patch.Namespace, patch.Name, patch.UID = claimKey.Namespace, claimKey.Name, v.Claim.UID
 		return true, &patch, nil
 	})
