@@ -55,15 +55,19 @@ test-unit: ## Run the tests that need no control plane, fuzz seeds included
 
 SEED ?= 1
 RUNS ?= 1000
+HISTORIES ?= 100000
 CLAIMS ?= 10000
 BENCH ?= .
 FUZZTIME ?= 30s
 
-.PHONY: test-model test-mutants
+.PHONY: test-histories test-model test-mutants
+test-histories: ## Try the lifetime's properties on HISTORIES seeded histories, with no cluster (about 2 minutes)
+	go test -count=1 -v -timeout=60m -run=TestProperty ./internal/lifetime -histories=$(HISTORIES)
+
 test-model: tools build ## Run the model test for RUNS seeds from SEED (about half an hour)
 	$(GO_TEST) -v ./test/model -seed=$(SEED) -runs=$(RUNS) | awk '/^(=== |.*--- PASS: .*seed)/ { next } { print } /^ok/ { ok = 1 } END { exit !ok }'
 
-test-mutants: tools build ## Break each lifetime rule in turn, and see the model test fail (up to 3 minutes each)
+test-mutants: tools build ## Break each rule in turn, and see the property tests or the model test fail (about 10 minutes)
 	test/model/mutants.sh
 
 .PHONY: soak soak-short

@@ -25,7 +25,9 @@ type oracle struct {
 	announced time.Time
 	// edited is set once a person has set the date, which then is theirs to answer for.
 	edited bool
-	err    error
+	// wasWrittenTo is set once the server has changed the first claim. Only from then on can a copy be told from it.
+	wasWrittenTo bool
+	err          error
 }
 
 // object is what one object has said, of keep-for and of keep-failed-for.
@@ -155,6 +157,7 @@ func (o *oracle) earliest() time.Time {
 // watch judges each action of the server.
 func (o *oracle) watch(w *world, before lifetime.Claim, action lifetime.Action) {
 	o.look(w)
+	o.wasWrittenTo = o.wasWrittenTo || before.UID == "claim-uid"
 	switch action.(type) {
 	case lifetime.Release:
 		return
@@ -177,6 +180,8 @@ func (o *oracle) objection(w *world, claim lifetime.Claim) error {
 		return errors.New("its namespace is not in enforce")
 	case claim.Policy.Set, len(w.consumers) > 0:
 		return errors.New("it is wanted")
+	case claim.UID != "claim-uid" && o.wasWrittenTo:
+		return errors.New("it is a copy")
 	case o.hasARunLeft():
 		return errors.New("one of its runs was not seen to end")
 	case slices.ContainsFunc(o.runs, func(run *seenRun) bool { return w.runs[run.UID].Known() }):

@@ -1,18 +1,13 @@
 #!/bin/sh
-# Breaks one rule at a time in a copy of the server, and fails unless the model test notices.
+# Breaks one rule at a time in a copy of the code, and fails unless a test of random histories notices.
 # Run it as "make test-mutants". MUTANTS picks some, by a regular expression for their names.
 set -eu
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp "$TETHER_BIN/kubectl-tether" "$work"
-go test -c -o "$work/model.test" ./test/model
 
-# mutant NAME FILE SED-SCRIPT [FILE SED-SCRIPT]...
-mutant() {
-	name=$1
-	shift
-	echo "$name" | grep -Eq "${MUTANTS:-.}" || return 0
+# mutate FILE SED-SCRIPT [FILE SED-SCRIPT]... writes an overlay for the Go command.
+mutate() {
 	replacements=
 	while [ $# -gt 0 ]; do
 		copy=$work/mutant-$#.go
@@ -25,45 +20,93 @@ mutant() {
 		shift 2
 	done
 	printf '{"Replace":{%s}}' "$replacements" >"$work/overlay.json"
-	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
-	if TETHER_BIN=$work SANDBOX_PATIENCE=30s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 ||
-		! grep -q 'differs from the oracle' "$work/log"; then
+}
+
+# expect WORDS fails unless the log has the words of a caught mutant. One that does not compile is not caught.
+expect() {
+	if ! grep -q "$1" "$work/log"; then
 		cat "$work/log"
-		echo "FAIL: the model test did not catch '$name'" >&2
+		echo "FAIL: nothing caught '$name'" >&2
 		exit 1
 	fi
 	echo "caught: $name"
-	grep -m1 'differs from the oracle' "$work/log" | cut -c1-240
+	grep -m1 "$1" "$work/log" | cut -c1-240
+}
+
+# by_properties NAME FILE SED-SCRIPT... is for what the lifetime's property tests must catch, with no cluster.
+by_properties() {
+	name=$1
+	shift
+	echo "$name" | grep -Eq "${MUTANTS:-.}" || return 0
+	mutate "$@"
+	go test -vet=off -overlay "$work/overlay.json" -failfast -parallel=1 -run=TestProperty ./internal/lifetime -histories=20000 >"$work/log" 2>&1 || true
+	expect 'the property fails'
+}
+
+# by_model NAME FILE SED-SCRIPT... is for what the model test must catch, on the sandbox.
+by_model() {
+	name=$1
+	shift
+	echo "$name" | grep -Eq "${MUTANTS:-.}" || return 0
+	mutate "$@"
+	if [ ! -e "$work/model.test" ]; then
+		cp "$TETHER_BIN/kubectl-tether" "$work"
+		go test -c -o "$work/model.test" ./test/model
+	fi
+	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
+	TETHER_BIN=$work SANDBOX_PATIENCE=30s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 || true
+	expect 'differs from the oracle'
 }
 
 review=pkg/ownerref/review.go
 consumer=pkg/ownerref/consumer.go
-lifetime=internal/lifetime/lifetime.go
+checks=internal/lifetime/checks.go
+deadline=internal/lifetime/deadline.go
+settings=internal/lifetime/settings.go
+runs=internal/lifetime/runs.go
 
-# The five checks before a deletion.
-mutant 'a countdown goes on outside enforce' $lifetime '/^\t\th.namespaceIsEnforced(),/d'
-mutant 'a copied countdown counts' internal/lifetime/record.go 's/return f.Record.Claim != f.Claim.UID/return false/'
-mutant 'the caches are trusted without a live reading' internal/server/controller/deletion.go 's/; !c.lifeOf(surveyed).Next.Delete {/; false {/'
-mutant 'an unannounced deadline counts' $lifetime 's/case !h.isAnnounced(), h.Claim/case h.Claim/'
-mutant 'a deadline counts although the server was not free' $lifetime 's/, h.Claim.Expires.Before(h.FreeSince):/:/'
-# The controller checks the date twice more, against the start of its live reading.
-mutant 'the deadline is not waited for' $lifetime 's/case h.deadlineIsAhead():/case false:/' \
-	internal/server/controller/apply.go 's/overdue.add(key, f.Claim.Expires)/overdue.add(key, time.Time{})/' \
-	internal/server/controller/deletion.go 's/!claim.Expires.After(reading.began) && //'
-mutant 'an unseen run counts as succeeded' internal/lifetime/runs.go 's/Failed: !run.Succeeded/Failed: false/'
-mutant 'an unseen end gets no last notice' internal/lifetime/step.go 's/if h.record.Unseen {/if false {/'
+# The five checks.
+by_properties 'a countdown goes on outside enforce' $checks '/^\t\ta.namespaceIsEnforced(),/d'
+by_properties 'a copied record counts' $checks 's/return a.Record.Claim != a.Claim.UID && /return false \&\& /'
+by_properties 'an unannounced deadline counts' $checks 's/, !a.isSilent() && !a.isAnnounced():/:/' $deadline 's/return !a.isAnnounced() || a.wasMissed()/return a.wasMissed()/'
+by_properties 'a deadline counts although the server was not free' $deadline 's/ || a.wasMissed()$//'
+by_properties 'the deadline is not waited for' $checks 's/case a.Now.Before(a.date()):/case false:/'
+by_properties 'a run that went unseen counts as deleted' $runs 's/^\t\tcase wf != nil && f.wasPartedFrom(run, wf):/\t\tcase wf == nil:\n\t\t\trun.Deleted = true\n&/'
+by_properties 'a Workflow that lingers is not waited for' $checks 's/case a.aDeletedRunLingers():/case false:/'
+by_model 'the caches are trusted without a live reading' internal/server/controller/deletion.go 's/surveyed := reading.Around(\*claim)/surveyed := c.Cache.Around(*claim)/'
+
+# Lengths and dates.
+by_properties 'the farthest setting wins' $settings 's/return slices.Max(longestAt\[:deciding+1\])/return longestAt[atNamespace] + 0*longestAt[deciding]/'
+by_properties 'a visitor can take time away' $settings 's/if stands && !entry.Visitor {/if stands {/'
+by_properties 'a removed setting is forgotten' $settings '/heard.Earlier = /d'
+by_properties 'a step is not heard' $settings 's/^\t\tentries = hear(entries, heard)/\t\t_ = heard/'
+by_properties 'keep-failed-for is ignored' $settings 's/if failed {/if false {/'
+by_properties 'a namesake makes up for a failure' $runs 's/ && later.Retry//'
+by_properties 'a run that is deleted as it runs has succeeded' $runs 's/run.Outcome = Failed$/run.Outcome = Succeeded/'
+by_properties 'a raised setting does not move the deadline' $deadline 's/, a.length > time.Duration(a.record.Seconds)\*time.Second:/:/'
+by_properties 'a new countdown forgets the announced date' $deadline 's/date = later(date, start.Add(a.length))/date = start.Add(a.length)/'
+by_properties 'the last notice is cut to the length' $deadline 's/max(a.LastNotice, shortestCountdown)/max(min(a.LastNotice, a.length), shortestCountdown)/'
+by_properties 'off gives no last notice' $checks 's/return b == NotEnforced || /return /'
+by_properties 'the printed date leaves out the one on the claim' $deadline 's/return a.dateFrom(a.RunsGoBy)/return a.RunsGoBy.Add(a.length)/'
+
+# Mistakes.
+by_properties 'a mistake does not block' $checks 's/case a.record.mistake() != "":/case false:/'
+by_properties 'a mistyped key does not block' pkg/ownerref/retention.go 's/if r.WrongKey != "" {/if false {/'
+by_properties "one object mends another's mistake" $settings 's/return e.UID == other.UID && .*/return e.Kind == other.Kind/'
+by_properties 'a mended mistake gives no last notice' $checks 's/ || b == Mistyped//'
+by_properties '6m is six minutes' pkg/ownerref/length.go 's/if strings.HasSuffix(lower, "m") /if false /'
+by_properties 'a garbled date is ignored' $checks 's/case a.ExpiresUnreadable:/case false:/'
 
 # The releases and the owners.
-mutant 'keep is ignored' $review 's/policy := u.policy(runs)/policy := Setting{}/'
-mutant 'services are ignored' $review 's/case service.Needed():/case false:/'
-mutant 'work that outlives the run is ignored' $review 's/case outliver.Needed():/case false:/'
-mutant 'on-failure is ignored' $review 's/case slices.ContainsFunc(runs, u.keepsAfterFailure):/case false:/'
-mutant 'no co-owner is added' $review 's/Change{Add: newcomers, /Change{/'
-mutant 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
-mutant 'a claim that a person untied counts down' $review 's/case len(tethers) == 0 && slices.ContainsFunc(u.formerOwners.*/case false:/'
-mutant 'an orphaned claim counts down' internal/lifetime/assess.go 's/case runs.orphaned /case false /'
-mutant 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'
-mutant 'services without pods are ignored' $consumer 's/return !c.Task })/return false })/'
-mutant 'Jobs are ignored' $consumer 's/if c.Task /if false /'
-mutant 'queued runs are ignored' $consumer 's/ || wf.names(u.Claim))/)/'
-mutant 'a later keep-for adds no hold' pkg/ownerref/hold.go 's/return u.Namespace.Known() && .*/return false/'
+by_properties 'keep is ignored' $review 's/policy := u.policy(runs)/policy := Setting{}/'
+by_properties 'services are ignored' $review 's/case service.Needed():/case false:/'
+by_model 'work that outlives the run is ignored' $review 's/case outliver.Needed():/case false:/'
+by_model 'on-failure is ignored' $review 's/case u.isKeptAfterFailure(runs):/case false:/'
+by_model 'no co-owner is added' $review 's/return Verdict{Add: newcomers}/return Verdict{}/'
+by_model 'an owner removed by hand is put back' $review 's/return uid == c.Creator.UID || .*/return false/'
+by_model 'a claim that a person untied counts down' $review 's/return wf.Orphaned || u.lives(wf.UID) }/return wf.Orphaned }/'
+by_model 'an orphaned claim counts down' $review 's/return wf.Orphaned || u.lives/return u.lives/'
+by_model 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'
+by_model 'services without pods are ignored' $consumer 's/return !c.Task })/return false })/'
+by_model 'Jobs are ignored' $consumer 's/if c.Task /if false /'
+by_model 'queued runs are ignored' $consumer 's/ || wf.names(u.Claim))/)/'
