@@ -85,9 +85,12 @@ spec:
       expression: "!variables.removing || variables.oldReason == 'expiring' && variables.onlyHeld && !variables.saysKeep"
     - message: pvc-tether may delete or let go of a claim only in a namespace labelled pvc-tether/mode=enforce
       expression: "!variables.removing || dyn(namespaceObject.metadata).?labels[?'pvc-tether/mode'].orValue('').lowerAscii() == 'enforce'"
-    # During a rollout, a replica of an earlier release must not start a countdown from a record that it cannot read.
-    - message: pvc-tether may not write an older record beside record.pvc-tether/history
-      expression: "variables.deleting || !variables.recordKeys.all(k, k in variables.annotations)"
+    # During a rollout, a replica of an earlier release must leave alone a claim whose record it cannot read.
+    # It would write its own record, or release the claim and leave this one behind.
+    - message: pvc-tether may not write an older record beside record.pvc-tether/history, nor leave that on a claim that it releases
+      expression: >-
+        variables.deleting || !('record.pvc-tether/history' in variables.annotations) ||
+        !('pvc-tether/hold' in variables.annotations) && variables.reason in ['tethered', 'expiring', 'end-unseen']
     # Other labels and annotations are left free, since another webhook may stamp them on our every update.
     - message: pvc-tether may change only a claim's owner references and its own annotations, not its spec, finalizers or settings
       expression: >-

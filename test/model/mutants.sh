@@ -39,7 +39,7 @@ by_properties() {
 	shift
 	echo "$name" | grep -Eq "${MUTANTS:-.}" || return 0
 	mutate "$@"
-	go test -vet=off -overlay "$work/overlay.json" -failfast -parallel=1 -run=TestProperty ./internal/lifetime -histories=20000 >"$work/log" 2>&1 || true
+	go test -vet=off -overlay "$work/overlay.json" -run=TestProperty ./internal/lifetime >"$work/log" 2>&1 || true
 	expect 'the property fails'
 }
 
