@@ -84,7 +84,9 @@ func setting(entries map[string]string, name string) Setting {
 	const longest = 64
 	value, set := entries[name]
 	value = strings.TrimSpace(value)
-	return Setting{Value: strings.Clone(value[:min(len(value), longest)]), Set: set}
+	// Half a character would not come back from a record as it went in.
+	value = strings.ToValidUTF8(value[:min(len(value), longest)], "")
+	return Setting{Value: strings.Clone(value), Set: set}
 }
 
 // wrongKey is a label or annotation that was meant for us and has no effect as it stands.

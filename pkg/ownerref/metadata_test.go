@@ -3,6 +3,7 @@ package ownerref
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 type entries = map[string]string
@@ -48,6 +49,13 @@ func TestReadSettings_Policy(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestLongValueIsCut_NoCharacterIsHalved(t *testing.T) {
+	got := ReadSettings(OnStep, nil, entries{KeepForAnnotation: strings.Repeat("永", 30)}).Retention
+	if !utf8.ValidString(got.For) || got.Problem() == "" {
+		t.Errorf("got %+q", got)
 	}
 }
 

@@ -81,7 +81,7 @@ func encodeRecord(r *lifetime.Record) string {
 
 func decodeRecord(text string) *lifetime.Record {
 	var h history
-	if !couldBeOurs(text) || json.Unmarshal([]byte(text), &h) != nil {
+	if !couldBeOurs(text) || json.Unmarshal([]byte(text), &h) != nil || len(h.Runs)+len(h.Settings) > mostEntries {
 		return unreadable()
 	}
 	r := &lifetime.Record{
@@ -108,10 +108,11 @@ func decodeRecord(text string) *lifetime.Record {
 	return r
 }
 
-// couldBeOurs bounds the memory that decoding takes. It leaves room for 250 owners with long names, and a full list of settings.
+// These bound the memory and the time that a forged record can take. They leave room for 250 owners with long names, and a full list of settings.
+const longestRecord, mostValues, mostEntries = 128 << 10, 4000, 500
+
 func couldBeOurs(text string) bool {
-	const longest, mostValues = 128 << 10, 4000
-	return len(text) <= longest && strings.Count(text, ",") <= mostValues
+	return len(text) <= longestRecord && strings.Count(text, ",") <= mostValues
 }
 
 func unreadable() *lifetime.Record { return &lifetime.Record{Unreadable: true} }

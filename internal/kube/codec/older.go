@@ -65,7 +65,7 @@ func decodeOlder(claim ownerref.Claim, annotations map[string]string) *lifetime.
 	if text := annotations[ownerref.HoldAnnotation]; !couldBeOurs(text) || json.Unmarshal([]byte(text), &o.terms) != nil {
 		return unreadable()
 	}
-	if text := annotations[lifetimeAnnotation]; !couldBeOurs(text) || json.Unmarshal([]byte(text), &o.seen) != nil {
+	if text := annotations[lifetimeAnnotation]; !couldBeOurs(text) || json.Unmarshal([]byte(text), &o.seen) != nil || len(o.seen.Runs) > mostEntries {
 		o.seen = o.sightingsFromOwners()
 	}
 

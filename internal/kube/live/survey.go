@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -16,11 +17,14 @@ import (
 // Survey is a live reading of a namespace, and of all in it that could want a claim.
 type Survey struct {
 	*index.Index
-	// Lists is how many kinds it took a request to list.
+	// Lists is how many kinds it took a request to list. It is set even if the survey fails.
 	Lists int
 	// WorkflowsNotServed is set if Argo's CRD is not installed.
 	WorkflowsNotServed bool
 }
+
+// ErrNoNamespace means that the namespace to survey has been deleted.
+var ErrNoNamespace = errors.New("the namespace does not exist")
 
 // KindError says which kind could not be read.
 type KindError struct {
@@ -55,14 +59,17 @@ func (l Reader) Survey(ctx context.Context, namespace string) (Survey, error) {
 		case errors.Is(err, stream.ErrNotInstalled):
 			// Such a kind has no objects.
 		case err != nil:
-			return Survey{}, KindError{kind.source.Resource.String(), err}
+			return Survey{Lists: s.Lists + 1}, KindError{kind.source.Resource.String(), err}
 		default:
 			s.Lists++
 		}
 	}
 	settings, err := l.Namespace(ctx, namespace)
-	if err != nil {
-		return Survey{}, KindError{"namespaces", err}
+	switch {
+	case apierrors.IsNotFound(err):
+		return Survey{Lists: s.Lists}, ErrNoNamespace
+	case err != nil:
+		return Survey{Lists: s.Lists}, KindError{"namespaces", err}
 	}
 	s.Namespaces.Put("", namespace, &settings)
 	return s, nil

@@ -165,8 +165,10 @@ func TestKindCannotBeListedInASurvey_TheBoardNamesItUntilItCan(t *testing.T) {
 		if takeTurn(t, c, nil); c.Stalls.String() != "rayjobs.ray.io (Timeout)" {
 			t.Errorf("the board says %q", c.Stalls)
 		}
-		v.trouble = nil
-		if takeTurn(t, c, nil); c.Stalls.String() != "" {
+		// The other replica has removed the claim meanwhile.
+		v.trouble, v.Claim.Terminating = nil, true
+		stayOnDuty(c, stallCheck+time.Second)
+		if work(t, c); c.Stalls.String() != "" {
 			t.Errorf("once it is mended, the board says %q", c.Stalls)
 		}
 	})

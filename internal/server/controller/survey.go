@@ -18,6 +18,8 @@ const (
 	surveyTimeout = 2 * time.Minute
 	// surveyLife bounds how long a late watch can hide what came after a survey.
 	surveyLife = time.Minute
+	// stallCheck is how soon a survey that has failed is tried again, even with no claim due, to see whether the stall is over.
+	stallCheck = 15 * time.Second
 
 	// Surveys are paced by what they cost. Claims wait meanwhile, and so share one.
 	// A namespace rests for restFactor times as long as its survey took, up to surveyLife.
@@ -79,16 +81,19 @@ func (c *Controller) surveyNext(ctx context.Context) bool {
 
 func (c *Controller) surveyIfNeeded(ctx context.Context, namespace string) (err error) {
 	defer recoverInto(&err)
-	if !c.hasADueClaim(namespace) {
+	if !c.hasADueClaim(namespace) && !c.Stalls.Has(readerOf(namespace)) {
 		return nil
 	}
-	if err := c.surveys.read(ctx, c.Live, namespace); err != nil {
+	// A namespace that has been deleted is no stall.
+	if err := c.surveys.read(ctx, c.Live, namespace); err != nil && !errors.Is(err, live.ErrNoNamespace) {
 		return err
 	}
-	c.Stalls.Clear("survey of " + namespace)
+	c.Stalls.Clear(readerOf(namespace))
 	c.line.turns.Add(namespace)
 	return nil
 }
+
+func readerOf(namespace string) string { return "survey of " + namespace }
 
 // hasADueClaim sends back the claims that it finds are due no longer. The other replica may have removed them all.
 func (c *Controller) hasADueClaim(namespace string) bool {
@@ -104,7 +109,8 @@ func (c *Controller) hasADueClaim(namespace string) bool {
 
 func (c *Controller) noteFailedSurvey(namespace string, err error) {
 	if unreadable, ok := errors.AsType[live.KindError](err); ok {
-		c.Stalls.Note("survey of "+namespace, unreadable.Resource, unreadable.Err)
+		c.Stalls.Note(readerOf(namespace), unreadable.Resource, unreadable.Err)
+		c.surveys.wanted.AddAfter(namespace, stallCheck)
 	}
 	// A missing right lasts, and the watches notice only when they are renewed.
 	if apierrors.IsForbidden(err) {
@@ -122,11 +128,11 @@ func (s *surveys) read(ctx context.Context, reader Live, namespace string) error
 	defer cancel()
 	began := time.Now()
 	found, err := reader.Survey(ctx, namespace)
+	// The next survey waits for these. One was paid for before this began.
+	s.lists.ReserveN(time.Now(), max(0, found.Lists-1))
 	if err != nil {
 		return err
 	}
-	// The next survey waits for these. One was paid for before this began.
-	s.lists.ReserveN(time.Now(), max(0, found.Lists-1))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

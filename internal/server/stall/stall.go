@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,12 +15,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-const (
-	// logEvery is how often a stall that lasts is logged again.
-	logEvery = time.Minute
-	// forgetAfter is for a reader that no longer tries. It is longer than the longest wait between two tries.
-	forgetAfter = 15 * time.Minute
-)
+// logEvery is how often a stall that lasts is logged again.
+const logEvery = time.Minute
 
 var metric = prometheus.NewDesc("pvc_tether_unreadable_kind", "1 for each kind that this replica cannot read. It deletes no claim meanwhile.", []string{"resource", "cause"}, nil)
 
@@ -35,10 +30,7 @@ type Board struct {
 	logged map[string]time.Time
 }
 
-type stall struct {
-	resource, cause string
-	noted           time.Time
-}
+type stall struct{ resource, cause string }
 
 // NewBoard has no stalls.
 func NewBoard(log *zap.Logger) *Board {
@@ -49,11 +41,19 @@ func NewBoard(log *zap.Logger) *Board {
 func (b *Board) Note(reader, resource string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.byReader[reader] = stall{resource: resource, cause: causeOf(err), noted: time.Now()}
+	b.byReader[reader] = stall{resource: resource, cause: causeOf(err)}
 	if time.Since(b.logged[resource]) >= logEvery {
 		b.logged[resource] = time.Now()
 		b.log.Error("cannot read a kind, so no claim is deleted until it can", zap.String("resource", resource), zap.Error(err))
 	}
+}
+
+// Has reports whether a reader is stalled.
+func (b *Board) Has(reader string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, isStalled := b.byReader[reader]
+	return isStalled
 }
 
 // Clear says that a reader can read again.
@@ -75,7 +75,6 @@ func causeOf(err error) string {
 func (b *Board) causes() map[string]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.byReader, func(_ string, s stall) bool { return time.Since(s.noted) > forgetAfter })
 	causes := map[string]string{}
 	for _, s := range b.byReader {
 		causes[s.resource] = max(causes[s.resource], s.cause)
