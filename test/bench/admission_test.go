@@ -17,13 +17,9 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
-const (
-	warmUp         = 64
-	serialRequests = 400
-	rounds         = 7
-	roundRequests  = 320
-	clients        = 32
-)
+const warmUp, rounds, clients = 64, 3, 32
+
+var serialRequests, roundRequests = shrunk(400), shrunk(256)
 
 // side is one way of admitting claims, with a namespace to itself.
 type side struct {
@@ -31,8 +27,6 @@ type side struct {
 	name string
 	// large sides have Workflows of 50 KB and pods of 10 KB; the others, 4 KB and 1 KB.
 	large bool
-	// held sides have keep-for on their namespace.
-	held bool
 	// rivalPath is where benchhook answers for this side, if it does.
 	rivalPath string
 	// conditions puts benchhook behind the matchConditions of the shipped webhooks.
@@ -95,10 +89,7 @@ func (s *side) check(c caller, claim *corev1.PersistentVolumeClaim) error {
 	if s.owner == nil {
 		return harness.Check(claim, "")
 	}
-	if s.held {
-		return harness.CheckHeld(claim, "tethered", s.owner(c.wf))
-	}
-	return harness.Check(claim, "tethered", s.owner(c.wf))
+	return checkTethered(claim, s.owner(c.wf))
 }
 
 // burst returns claims per second.
@@ -113,31 +104,42 @@ func (s *side) burst(b *testing.B, n int) float64 {
 	return float64(n) / time.Since(start).Seconds()
 }
 
-// newFloor is a side whose webhook gives every claim the same owner.
+// median is in milliseconds.
+func (s *side) median() float64 { return milliseconds(quantile(s.latencies, .5)) }
+
+func (s *side) throughput() float64 { return quantile(s.rates, .5) }
+
+// newFloor is a side whose webhook gives every claim the same owners and record.
 func newFloor(b *testing.B, c *sandbox.Cluster, name string) *side {
-	floor := &side{name: name, Tenant: harness.NewTenant(b, c, "")}
+	floor := &side{name: name, Tenant: harness.NewTenant(b, c, ""), rivalPath: "/floor"}
 	constant := harness.Create(floor.Tenant, fixture.Workflow("floor"))
 	floor.owner = func(*wfv1.Workflow) *wfv1.Workflow { return constant }
-	floor.rivalPath = floorPrefix + string(constant.UID)
 	return floor
 }
 
-func newSides(b *testing.B) []*side {
+// lineUp holds the sides that are compared with each other.
+type lineUp struct {
+	none, floor, conditionedFloor, live, small, large *side
+}
+
+func (l lineUp) all() []*side {
+	return []*side{l.none, l.floor, l.conditionedFloor, l.live, l.small, l.large}
+}
+
+func newLineUp(b *testing.B) lineUp {
 	c := harness.Start(b, sandbox.Options{NoArgoController: true, NoServiceProxy: true})
 	installDirect(b, c)
 	itself := func(wf *wfv1.Workflow) *wfv1.Workflow { return wf }
-	none := &side{name: "no-webhook", Tenant: harness.NewTenant(b, c, "")}
-	sides := []*side{none, newFloor(b, c, "floor")}
-	for _, size := range []string{"small", "large"} {
-		live := &side{name: "live-reads," + size, Tenant: harness.NewTenant(b, c, ""), owner: itself, large: size == "large", rivalPath: "/live"}
-		ours := &side{name: "pvc-tether," + size, Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, large: live.large}
-		sides = append(sides, live, ours)
+	l := lineUp{
+		none:             &side{name: "no-webhook", Tenant: harness.NewTenant(b, c, "")},
+		floor:            newFloor(b, c, "floor"),
+		conditionedFloor: newFloor(b, c, "floor,conditions"),
+		live:             &side{name: "live-reads,small", Tenant: harness.NewTenant(b, c, ""), owner: itself, rivalPath: "/live"},
+		small:            &side{name: "pvc-tether,small", Tenant: newTenant(b, c), owner: itself},
+		large:            &side{name: "pvc-tether,large", Tenant: newTenant(b, c), owner: itself, large: true},
 	}
-	held := &side{name: "pvc-tether,held", Tenant: harness.NewTenant(b, c, "enforce"), owner: itself, held: true}
-	held.Annotate(held.Namespace(), fixture.KeepFor, "7d")
-	conditioned := newFloor(b, c, "floor,conditions")
-	conditioned.conditions = true
-	sides = append(sides, held, conditioned)
+	l.conditionedFloor.conditions = true
+	sides := l.all()
 	installRivals(b, c, sides)
 
 	pipeline, err := c.LoadWorkflow("examples/kfp-v1/pipeline.yaml")
@@ -153,12 +155,13 @@ func newSides(b *testing.B) []*side {
 		})
 		s.burst(b, warmUp)
 	}
-	return sides
+	return l
 }
 
 // BenchmarkAdmission creates real claims, each from a pod and Workflow of its own, and checks every owner.
 func BenchmarkAdmission(b *testing.B) {
-	sides := newSides(b)
+	l := newLineUp(b)
+	sides := l.all()
 	// The sides take turns, in changing order, so that drift and leftover work fall on all alike.
 	turns := func(n int, do func(*side)) {
 		order := rand.New(rand.NewPCG(1, 0))
@@ -177,15 +180,15 @@ func BenchmarkAdmission(b *testing.B) {
 
 	for _, s := range sides {
 		report(b, s.name, map[string]float64{
-			"median-ms": milliseconds(quantile(s.latencies, .5)), "p99-ms": milliseconds(quantile(s.latencies, .99)), "claims/s": quantile(s.rates, .5),
+			"median-ms": s.median(), "p99-ms": milliseconds(quantile(s.latencies, .99)), "claims/s": s.throughput(),
 		})
 	}
-	for _, pair := range [][]*side{sides[2:4], sides[4:6], {sides[2], sides[6]}} {
-		floor, live, ours := sides[1], pair[0], pair[1]
+	for _, ours := range []*side{l.small, l.large} {
 		report(b, ours.name+",ratios", map[string]float64{
-			"median/floor":     float64(quantile(ours.latencies, .5)) / float64(quantile(floor.latencies, .5)),
-			"throughput/floor": quantile(ours.rates, .5) / quantile(floor.rates, .5),
-			"throughput/live":  quantile(ours.rates, .5) / quantile(live.rates, .5),
+			"median/floor":             ours.median() / l.floor.median(),
+			"median/conditioned-floor": ours.median() / l.conditionedFloor.median(),
+			"throughput/floor":         ours.throughput() / l.floor.throughput(),
+			"throughput/live":          ours.throughput() / l.live.throughput(),
 		})
 	}
 }

@@ -1,5 +1,11 @@
 // Package bench measures pvc-tether on the sandbox. Each benchmark makes a fixed
 // number of requests, whatever b.N is, so run them with -benchtime=1x, as "make bench" does.
+//
+// Three variables, of make or of the environment, vary them:
+//
+//	SANDBOX_RELEASE=DIR  measures another release: the absolute path of its source, with its programs in DIR/bin
+//	BENCH_KEEP_FOR=0     puts that keep-for on the namespaces, in place of default settings
+//	BENCH_SHRINK=20      divides the large sizes by that, for a quick trial
 package bench
 
 import (
@@ -29,12 +35,18 @@ func quantile[T time.Duration | float64](samples []T, q float64) T {
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// report prints figures as a benchmark of their own, without the meaningless time per operation.
+// report prints figures as a benchmark of their own.
 func report(b *testing.B, name string, figures map[string]float64) {
+	b.Helper()
+	part(b, name, func(*testing.B) map[string]float64 { return figures })
+}
+
+// part takes figures only if -bench selects its name, and prints them without the meaningless time per operation.
+func part(b *testing.B, name string, take func(*testing.B) map[string]float64) {
 	b.Helper()
 	b.Run(name, func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
-		for unit, value := range figures {
+		for unit, value := range take(b) {
 			b.ReportMetric(value, unit)
 		}
 	})

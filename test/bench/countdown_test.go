@@ -16,6 +16,7 @@ import (
 )
 
 // countdowns makes claims as the server leaves them once their deadline has been announced.
+// They have the record of format 3, so that this release and the last are given the same claims.
 type countdowns struct {
 	*harness.Tenant
 	hold metav1.OwnerReference
@@ -29,13 +30,15 @@ func newCountdowns(b *testing.B, c *sandbox.Cluster) countdowns {
 	return countdowns{tn, metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: tn.Name, UID: namespace.UID}}
 }
 
-// claim must be created while no replica runs, or admission takes it for a copy. It has no UID yet, so its start shows that the countdown is its own.
+// claim must be created while no replica runs, or admission takes it for a copy.
 func (c countdowns) claim(i int, deadline time.Time) *corev1.PersistentVolumeClaim {
+	// The record cannot name the claim's UID yet. A countdown that began after the claim was made is taken for its own.
+	since := time.Now().Add(5 * time.Second)
 	claim := fixture.Claim(fmt.Sprintf("run-%d-data", i))
 	claim.Namespace, claim.OwnerReferences = c.Name, []metav1.OwnerReference{c.hold}
 	claim.Annotations = map[string]string{
 		fixture.Reason: "expiring", fixture.Creator: fmt.Sprintf("run-%d/%s", i, uuid.NewUUID()), fixture.Expires: deadline.Format(time.RFC3339),
-		fixture.Hold:   fmt.Sprintf(`{"namespace":{"for":"0"},"since":%d}`, deadline.Unix()),
+		fixture.Hold:   fmt.Sprintf(`{"namespace":{"for":"0"},"since":%d}`, since.Unix()),
 		fixture.Record: fmt.Sprintf(`{"announced":%d}`, deadline.Unix()),
 	}
 	return claim
@@ -53,7 +56,7 @@ var farOff = time.Now().AddDate(1, 0, 0)
 
 // BenchmarkCountdown measures a replica's processor time with none and with 10,000 claims waiting, and how late deadlines are then met.
 func BenchmarkCountdown(b *testing.B) {
-	const claims, watched = 10_000, 20 * time.Second
+	claims, watched := shrunk(10_000), shrunk(20*time.Second)
 	c := installed(b)
 	tn := newCountdowns(b, c)
 	busy := func() float64 {
@@ -69,8 +72,8 @@ func BenchmarkCountdown(b *testing.B) {
 	waiting := busy()
 
 	var lateness []time.Duration
-	for i := range 10 {
+	for i := range shrunk(10) {
 		lateness = append(lateness, tn.lateness(i))
 	}
-	report(b, "claims=10000", map[string]float64{"idle-cpu-%": idle, "waiting-cpu-%": waiting, "latest-s": quantile(lateness, 1).Seconds()})
+	report(b, fmt.Sprint("claims=", claims), map[string]float64{"idle-cpu-%": idle, "waiting-cpu-%": waiting, "latest-s": quantile(lateness, 1).Seconds()})
 }

@@ -8,14 +8,12 @@ import (
 	"time"
 
 	"github.com/pvc-tether/pvc-tether/test/harness"
-	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
 // BenchmarkBadClients points 400 misbehaving clients at once at one replica on loopback, and reports how long they last and what they cost.
 func BenchmarkBadClients(b *testing.B) {
 	const clients = 400
-	c := harness.Start(b, sandbox.Options{NoArgoController: true})
-	harness.Must(b, c.Install(b.Context()))
+	c := installed(b)
 	replica, ca := c.Node.Replicas()[0], harness.StoredCA(b, c)
 	post := func(length int, body string) string {
 		return fmt.Sprintf("POST /mutate/workflows HTTP/1.1\r\nHost: webhook\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", length, body)

@@ -104,7 +104,7 @@ func (m backlog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func BenchmarkBacklog(b *testing.B) {
 	tools, err := sandbox.FindTools()
 	harness.Must(b, err)
-	for _, claims := range []int{10_000, 100_000} {
+	for _, claims := range []int{2 * shrunk(5000), 2 * shrunk(50_000)} {
 		server := httptest.NewTLSServer(backlog{claims})
 		b.Cleanup(server.Close)
 		config := &rest.Config{Host: server.URL}

@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -21,12 +23,12 @@ func BenchmarkReaction(b *testing.B) {
 	harness.Must(b, c.Install(b.Context()))
 	_, err := c.Controller(b.Context())
 	harness.Must(b, err)
-	tn := harness.NewTenant(b, c, "enforce")
+	tn := newTenant(b, c)
 	tn.Annotate(tn.Namespace(), fixture.OnFailure, "keep")
 	service, other := tn.ServiceOwner(), harness.Create(tn, fixture.Workflow("other"))
 
 	var times []time.Duration
-	for range 20 {
+	for range shrunk(20) {
 		for name, cause := range map[string]func(*wfv1.Workflow, string){
 			"tethered":   func(_ *wfv1.Workflow, claim string) { harness.Create(tn, fixture.StepPod(other, claim)) },
 			"kept":       func(wf *wfv1.Workflow, _ string) { tn.Annotate(wf, fixture.Policy, "keep") },
@@ -60,13 +62,15 @@ func BenchmarkReaction(b *testing.B) {
 		} {
 			reason, _, _ := strings.Cut(name, ",")
 			wf, claim := tn.Run()
-			var owners []*wfv1.Workflow
-			if reason == "tethered" {
-				owners = append(owners, wf, other)
-			}
 			start := time.Now()
 			cause(wf, claim.Name)
-			tn.Await(claim.Name, reason, owners...)
+			if reason == "tethered" {
+				harness.Eventually(b, func() error {
+					return errors.Join(c.Client.Get(b.Context(), client.ObjectKeyFromObject(claim), claim), checkTethered(claim, wf, other))
+				})
+			} else {
+				tn.Await(claim.Name, reason)
+			}
 			times = append(times, time.Since(start))
 		}
 	}
@@ -75,8 +79,7 @@ func BenchmarkReaction(b *testing.B) {
 
 // BenchmarkIdle counts the requests of a replica in a quiet minute, with none of the optional CRDs. It then times how soon new CRDs are seen.
 func BenchmarkIdle(b *testing.B) {
-	c := harness.Start(b, sandbox.Options{NoArgoController: true, Faulty: true})
-	harness.Must(b, c.Install(b.Context()))
+	c := installedWith(b, sandbox.Options{Faulty: true})
 	replica := restart(b, c)
 	// A fault that does nothing but count.
 	c.Faults.SetQuietly(sandbox.Fault{Only: "/"})

@@ -1,21 +1,16 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
-	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
 const podsPerRun = 4
@@ -40,89 +35,93 @@ func enlarge(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// addRun stores one Workflow, its tethered claim, the step that made it and three that mount it. Each step has outputs.
-// It numbers the names, since Kubernetes 1.30 does not retry a generated one that collides.
-func addRun(tn *harness.Tenant, n int) error {
-	ctx, c, wf := tn.T.Context(), tn.Cluster.Client, largeWorkflow()
-	wf.Namespace, wf.Name = tn.Name, fmt.Sprintf("run-%05d", n)
+// crowd fills a namespace with 2,000 pods of 10 KB, which a live reading of it must list.
+func crowd(b *testing.B, tn *harness.Tenant) {
+	b.Helper()
+	concurrently(b, 8, shrunk(2000), func(i int) error {
+		pod := enlarge(fixture.Pod(fmt.Sprint("other-", i)))
+		pod.Namespace, pod.Name = tn.Name, fmt.Sprint("pod-", i)
+		return tn.Cluster.Client.Create(b.Context(), pod)
+	})
+}
+
+// addLargeRun stores one Workflow, its claim, the step that made it and three that mount it. Each step has outputs.
+func addLargeRun(tn *harness.Tenant, n int) error {
+	wf := largeWorkflow()
+	wf.Namespace, wf.Name = tn.Name, runName(n)
 	wf.Status.Nodes = fixture.FinishedSteps(fixture.Numbered(wf.Name+"-part-", podsPerRun))
-	if err := c.Create(ctx, wf); err != nil {
+	if err := tn.Cluster.Client.Create(tn.T.Context(), wf); err != nil {
 		return err
 	}
-	claim := fixture.Claim(wf.Name + "-data")
-	claim.Namespace, claim.OwnerReferences = tn.Name, []metav1.OwnerReference{fixture.OwnerOf(wf)}
-	claim.Annotations[fixture.Reason], claim.Annotations[fixture.Creator] = "tethered", wf.Name+"/"+string(wf.UID)
-	err := c.Create(ctx, claim)
-	for i := range podsPerRun {
-		pod := fixture.StepPod(wf, claim.Name)
-		if i == 0 {
-			pod = fixture.VolumePod(wf, claim.Name)
-		}
+	claim := claimName(wf)
+	if err := makeClaims(tn, enlarge(fixture.VolumePod(wf, claim)), claim); err != nil {
+		return err
+	}
+	for i := 1; i < podsPerRun; i++ {
+		pod := enlarge(fixture.StepPod(wf, claim))
 		pod.Name = fmt.Sprintf("%s-%d", wf.Name, i)
-		err = errors.Join(err, c.Create(ctx, enlarge(pod)))
+		if err := tn.Cluster.Client.Create(tn.T.Context(), pod); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// residentMiB reads VmRSS, or its peak VmHWM, from Linux's /proc. It is 0 for a process that has ended.
-func residentMiB(b *testing.B, pid int, field string) float64 {
-	b.Helper()
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, line, found := strings.Cut(string(status), field+":")
-	if !found {
-		return 0
-	}
-	kib, err := strconv.ParseFloat(strings.Fields(line)[0], 64)
-	harness.Must(b, err)
-	return kib / 1024
-}
-
-// BenchmarkScale starts a fresh replica on an ever fuller cluster, and follows it until it has reviewed every claim.
+// BenchmarkScale starts a fresh replica on an ever fuller cluster. "Scale/pods=20000" measures only the fullest.
 func BenchmarkScale(b *testing.B) {
-	c := harness.Start(b, sandbox.Options{NoArgoController: true})
-	harness.Must(b, c.Install(b.Context()))
-	var tenants []*harness.Tenant
-	for range 10 {
-		tenants = append(tenants, harness.NewTenant(b, c, "enforce"))
-	}
+	c := installed(b)
+	harness.Must(b, c.Scale(b.Context(), 1))
+	tenants := newTenants(b, c, 10)
 	stored := 0
-	for _, runs := range []int{0, 500, 2500, 5000} {
-		harness.Must(b, c.Scale(b.Context(), 0))
-		concurrently(b, 8, runs-stored, func(i int) error { return addRun(tenants[i%len(tenants)], stored+i) })
+	for _, runs := range []int{0, shrunk(500), shrunk(2500), shrunk(5000)} {
+		// A replica admits these, so they carry whatever it writes on a claim.
+		concurrently(b, 8, runs-stored, func(i int) error { return addLargeRun(tenants[i%len(tenants)], stored+i) })
 		stored = runs
-
-		start := time.Now()
-		harness.Must(b, c.Scale(b.Context(), 1))
-		ready := time.Since(start)
-		replica, err := c.Controller(b.Context())
-		harness.Must(b, err)
-		synced := time.Since(start)
-		// Namespaces of equal size take turns in the queue, so this release comes after the first pass.
-		_, claim := tenants[0].Run()
-		tenants[0].Annotate(claim, fixture.Policy, "keep")
-		tenants[0].Await(claim.Name, "kept")
-
-		cpu := harness.Metric(b, c, "process_cpu_seconds_total")
-		report(b, fmt.Sprintf("pods=%d,workflows=%d,claims=%[2]d", runs*podsPerRun, runs), map[string]float64{
-			"ready-s": ready.Seconds(), "synced-s": synced.Seconds(), "cpu-s": cpu,
-			"resident-MiB": residentMiB(b, replica.PID(), "VmRSS"), "peak-MiB": residentMiB(b, replica.PID(), "VmHWM"),
+		part(b, fmt.Sprintf("pods=%d,workflows=%d,claims=%[2]d", runs*podsPerRun, runs), func(b *testing.B) map[string]float64 {
+			return measureStart(b, within(b, tenants[0]))
 		})
 	}
-	reportGaps(b, tenants[0])
+	part(b, "longest-release", func(b *testing.B) map[string]float64 { return measureGaps(b, within(b, tenants[0])) })
+}
+
+// measureStart follows a new replica until it has reviewed every claim, and one has gone.
+func measureStart(b *testing.B, tn *harness.Tenant) map[string]float64 {
+	c := tn.Cluster
+	admittingPeak := peakMiB(b, c)
+	harness.Must(b, c.Scale(b.Context(), 0))
+
+	start := time.Now()
+	harness.Must(b, c.Scale(b.Context(), 1))
+	ready := time.Since(start)
+	replica, err := c.Controller(b.Context())
+	harness.Must(b, err)
+	synced := time.Since(start)
+	// Namespaces of equal size take turns in the queue, so this release comes after the first pass.
+	_, claim := tn.Run()
+	tn.Annotate(claim, fixture.Policy, "keep")
+	tn.Await(claim.Name, "kept")
+	cpu := processorTime(b, replica)
+
+	// A deletion takes a live reading of the namespace, which counts towards the peak.
+	wf, claim := tn.Run()
+	tn.Delete(wf)
+	tn.AwaitGone(claim)
+
+	return map[string]float64{
+		"ready-s": ready.Seconds(), "synced-s": synced.Seconds(), "cpu-s": cpu.Seconds(), "admitting-peak-MiB": admittingPeak,
+		"resident-MiB": residentMiB(b, replica.PID(), "VmRSS"), "peak-MiB": residentMiB(b, replica.PID(), "VmHWM"),
+	}
 }
 
 // BenchmarkStatus times "kubectl tether status -A" over 10,000 claims, of which 500 have a live run as above.
 func BenchmarkStatus(b *testing.B) {
-	const claims, runs = 10_000, 500
-	c := harness.Start(b, sandbox.Options{NoArgoController: true})
-	var tenants []*harness.Tenant
-	for range 20 {
-		tenants = append(tenants, harness.NewTenant(b, c, "enforce"))
-	}
+	claims, runs := shrunk(10_000), shrunk(500)
+	c := installed(b)
+	tenants := newTenants(b, c, 20)
 	concurrently(b, 8, claims, func(i int) error {
 		tn := tenants[i%len(tenants)]
 		if i < runs {
-			return addRun(tn, i)
+			return addLargeRun(tn, i)
 		}
 		claim := fixture.Claim(fmt.Sprintf("old-%d-scratch", 1_700_000_000+i))
 		claim.Namespace = tn.Name
@@ -137,5 +136,5 @@ func BenchmarkStatus(b *testing.B) {
 		harness.Kubectl(b, c, "tether", "status", "-A")
 		times = append(times, time.Since(start))
 	}
-	report(b, "claims=10000", map[string]float64{"median-s": quantile(times, .5).Seconds(), "max-s": quantile(times, 1).Seconds()})
+	report(b, fmt.Sprint("claims=", claims), map[string]float64{"median-s": quantile(times, .5).Seconds(), "max-s": quantile(times, 1).Seconds()})
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -44,8 +43,6 @@ func installDirect(b *testing.B, c *sandbox.Cluster) {
 	harness.Must(b, c.AwaitServing(b.Context()))
 }
 
-const floorPrefix = "/floor/"
-
 // shippedConditions are the matchConditions of each of pvc-tether's two entries for claims.
 func shippedConditions(b *testing.B, c *sandbox.Cluster) [][]admissionregistrationv1.MatchCondition {
 	b.Helper()
@@ -63,14 +60,8 @@ func installRivals(b *testing.B, c *sandbox.Cluster, sides []*side) {
 	harness.Must(b, os.WriteFile(certFile, slices.Concat(cert, key), 0o600))
 	address, err := proc.FreeAddress()
 	harness.Must(b, err)
-	args := []string{"-address=" + address, "-cert=" + certFile}
-	for _, s := range sides {
-		if owner, isFloor := strings.CutPrefix(s.rivalPath, floorPrefix); isFloor {
-			args = append(args, owner)
-		}
-	}
 	hook, err := proc.Start(filepath.Join(c.Dir, "benchhook.log"), []string{"KUBECONFIG=" + c.Kubeconfig},
-		filepath.Join(filepath.Dir(c.Tools.Server), "benchhook"), args...)
+		filepath.Join(os.Getenv("TETHER_BIN"), "benchhook"), "-address="+address, "-cert="+certFile)
 	harness.Must(b, err)
 	b.Cleanup(hook.Kill)
 

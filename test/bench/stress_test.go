@@ -1,11 +1,9 @@
 package bench
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,13 +17,6 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
-
-func installed(b *testing.B) *sandbox.Cluster {
-	b.Helper()
-	c := harness.Start(b, sandbox.Options{NoArgoController: true})
-	harness.Must(b, c.Install(b.Context()))
-	return c
-}
 
 // restart gives a fresh replica, whose caches are full.
 func restart(b *testing.B, c *sandbox.Cluster) *node.Replica {
@@ -94,7 +85,7 @@ func BenchmarkHostileObjects(b *testing.B) {
 
 // BenchmarkUnrelatedPods restarts a replica among pods that bear on no claim.
 func BenchmarkUnrelatedPods(b *testing.B) {
-	const pods = 50_000
+	pods := shrunk(50_000)
 	c := installed(b)
 	tn := harness.NewTenant(b, c, "enforce")
 	idle := residentMiB(b, restart(b, c).PID(), "VmHWM")
@@ -103,7 +94,7 @@ func BenchmarkUnrelatedPods(b *testing.B) {
 		pod.Namespace, pod.Name = tn.Name, fmt.Sprint("pod-", i)
 		return c.Client.Create(b.Context(), pod)
 	})
-	report(b, "pods=50000", map[string]float64{"MiB-above-idle": residentMiB(b, restart(b, c).PID(), "VmHWM") - idle})
+	report(b, fmt.Sprint("pods=", pods), map[string]float64{"MiB-above-idle": residentMiB(b, restart(b, c).PID(), "VmHWM") - idle})
 }
 
 // BenchmarkLargeRunsShareAClaim has 120 runs of 460 KB mount one claim while no replica runs, and times a keep just after one starts.
@@ -112,7 +103,8 @@ func BenchmarkLargeRunsShareAClaim(b *testing.B) {
 	tn := harness.NewTenant(b, c, "enforce")
 	_, claim := tn.Run()
 	harness.Must(b, c.Scale(b.Context(), 0))
-	for range 120 {
+	runs := shrunk(120)
+	for range runs {
 		wf := fixture.Workflow("run-", wfv1.Template{Name: "script", Script: &wfv1.ScriptTemplate{Source: strings.Repeat("x", 460<<10)}})
 		harness.Create(tn, fixture.StepPod(harness.Create(tn, wf), claim.Name))
 	}
@@ -120,44 +112,7 @@ func BenchmarkLargeRunsShareAClaim(b *testing.B) {
 	start := time.Now()
 	tn.Annotate(claim, fixture.Policy, "keep")
 	tn.Await(claim.Name, "kept")
-	report(b, "runs=120", map[string]float64{"release-ms": milliseconds(time.Since(start))})
-}
-
-// BenchmarkBurst makes 1,000 releases fall due at once, and starts to delete their Workflows a second later.
-func BenchmarkBurst(b *testing.B) {
-	const runs = 1000
-	c := installed(b)
-	tn := harness.NewTenant(b, c, "enforce")
-	workflows := make([]*wfv1.Workflow, runs)
-	for i := range workflows {
-		workflows[i], _ = tn.Run()
-		tn.Finish(workflows[i], wfv1.WorkflowFailed)
-	}
-	release(tn)
-
-	start := time.Now()
-	tn.Annotate(tn.Namespace(), fixture.OnFailure, "keep")
-	var deleting sync.WaitGroup
-	deleting.Go(func() {
-		<-time.After(time.Second)
-		for _, wf := range workflows {
-			if err := c.Client.Delete(context.WithoutCancel(b.Context()), wf); err != nil {
-				b.Error(err)
-			}
-		}
-	})
-	var released, lost float64
-	harness.Eventually(b, func() error {
-		released, lost = harness.Metric(b, c, "pvc_tether_releases_total")-1, harness.Metric(b, c, "pvc_tether_lost_claims_total")/2
-		if released+lost < runs {
-			return fmt.Errorf("%v are released and %v lost", released, lost)
-		}
-		return nil
-	})
-	elapsed := time.Since(start)
-	deleting.Wait()
-	tn.SyncCollector()
-	report(b, "runs=1000", map[string]float64{"releases/s": released / elapsed.Seconds(), "counted-lost": lost, "lost": float64(runs + 1 - len(tn.Claims()))})
+	report(b, fmt.Sprint("runs=", runs), map[string]float64{"release-ms": milliseconds(time.Since(start))})
 }
 
 // longestRelease keeps one claim after another for as long as disturb runs, and returns the longest that a release took.
@@ -183,8 +138,8 @@ func longestRelease(b *testing.B, tn *harness.Tenant, disturb func() error) time
 	}
 }
 
-// reportGaps measures how long claims go unguarded when one of two replicas is killed, and in a rolling upgrade.
-func reportGaps(b *testing.B, tn *harness.Tenant) {
+// measureGaps finds how long claims go unguarded when one of two replicas is killed, and in a rolling upgrade.
+func measureGaps(b *testing.B, tn *harness.Tenant) map[string]float64 {
 	b.Helper()
 	c, ctx := tn.Cluster, b.Context()
 	harness.Must(b, c.Scale(ctx, 2))
@@ -199,5 +154,5 @@ func reportGaps(b *testing.B, tn *harness.Tenant) {
 		}), c.AwaitRollout(ctx))
 	})
 	rolled := longestRelease(b, tn, func() error { return c.AddFlags(ctx, "--log-level=info") })
-	report(b, "longest-release", map[string]float64{"SIGKILL-ms": milliseconds(killed), "rollout-ms": milliseconds(rolled)})
+	return map[string]float64{"SIGKILL-ms": milliseconds(killed), "rollout-ms": milliseconds(rolled)}
 }

@@ -37,6 +37,8 @@ type Options struct {
 	NoServiceProxy bool
 	// Faulty puts Cluster.Faults between pvc-tether and the API server.
 	Faulty bool
+	// DefaultControllerRate leaves the controller manager, and so the garbage collector, the request rate of a real cluster.
+	DefaultControllerRate bool
 	// Images names, by image, other programs to run as pvc-tether, such as an earlier release.
 	Images map[string]string
 	// RealNodeAddress, if set, is where a real node will reach the API server. There is then a scheduler, and no stand-in.

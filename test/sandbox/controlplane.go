@@ -137,9 +137,14 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 	if c.RealNodeAddress != "" {
 		enabled = "*"
 	}
-	manager, err := c.Spawn(nil, c.Tools.ControllerManager, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers="+enabled, "--kube-api-qps=1000", "--kube-api-burst=2000",
-		"--service-account-private-key-file="+c.path("accounts.key"), "--root-ca-file="+c.path("api.crt"))
+	args := []string{
+		"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--controllers=" + enabled,
+		"--service-account-private-key-file=" + c.path("accounts.key"), "--root-ca-file=" + c.path("api.crt"),
+	}
+	if !c.DefaultControllerRate {
+		args = append(args, "--kube-api-qps=1000", "--kube-api-burst=2000")
+	}
+	manager, err := c.Spawn(nil, c.Tools.ControllerManager, args...)
 	if err != nil {
 		return err
 	}

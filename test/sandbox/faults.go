@@ -64,6 +64,9 @@ type Faults struct {
 	fault Fault
 	// open holds the requests under way, with a way to break each.
 	open map[*http.Request]context.CancelFunc
+	// answered grows only while recording is set.
+	answered  []Exchange
+	recording bool
 }
 
 // Set starts a fault, and breaks the open watches that it applies to, so that they feel it too.
@@ -110,6 +113,54 @@ func (f *Faults) awaitSound(ctx context.Context, r *http.Request) {
 // Hits counts the requests that have met the current fault.
 func (f *Faults) Hits() int64 { return f.hits.Load() }
 
+// Exchange is a request of pvc-tether's that the API server has answered.
+type Exchange struct {
+	Method string
+	URL    *url.URL
+	Status int
+	// Bytes is the size of the answer's body as it was sent, which may be compressed.
+	Bytes int
+}
+
+// metered fills in an Exchange as its answer passes.
+type metered struct {
+	http.ResponseWriter
+	Exchange
+}
+
+func (m *metered) WriteHeader(status int) {
+	m.Status = status
+	m.ResponseWriter.WriteHeader(status)
+}
+
+func (m *metered) Write(data []byte) (int, error) {
+	m.Bytes += len(data)
+	return m.ResponseWriter.Write(data)
+}
+
+func (m *metered) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+
+// Record notes the exchanges of all replicas from now on, until stop returns them.
+func (f *Faults) Record() (stop func() []Exchange) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.answered, f.recording = nil, true
+	return func() []Exchange {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.recording = false
+		return f.answered
+	}
+}
+
+func (f *Faults) note(exchange Exchange) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.recording {
+		f.answered = append(f.answered, exchange)
+	}
+}
+
 func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	f.mu.Lock()
@@ -133,7 +184,9 @@ func (f *Faults) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-ctx.Done():
 	}
 	if f.awaitSound(ctx, r); fault.Status == 0 {
-		f.next.ServeHTTP(muted{w, func() { f.awaitSound(ctx, r) }}, r.WithContext(ctx))
+		answer := &metered{ResponseWriter: w, Exchange: Exchange{Method: r.Method, URL: r.URL}}
+		f.next.ServeHTTP(muted{answer, func() { f.awaitSound(ctx, r) }}, r.WithContext(ctx))
+		f.note(answer.Exchange)
 		return
 	}
 	if fault.Status == http.StatusTooManyRequests {

@@ -13,11 +13,12 @@ type Tools struct {
 	Argo, ArgoCRDs, Server                      string
 	// Only some targets build these, so FindTools does not check them.
 	ResourceStep, Retry, Plugin string
-	// Root is the top of the checkout.
+	// Root is the top of the checkout, or of the release that stands in for it.
 	Root string
 }
 
 // FindTools fails if a program that every sandbox needs is missing.
+// $SANDBOX_RELEASE names the built source tree of another release, whose programs and manifests then replace this checkout's.
 func FindTools() (Tools, error) {
 	var missing []error
 	find := func(variable, name string) string {
@@ -40,11 +41,18 @@ func FindTools() (Tools, error) {
 		Retry:             filepath.Join(os.Getenv("ARGO_EXECUTOR"), "retry"),
 		Plugin:            filepath.Join(os.Getenv("TETHER_BIN"), "kubectl-tether"),
 	}
+	release := os.Getenv("SANDBOX_RELEASE")
+	if release != "" {
+		tools.Server, tools.Plugin = find("SANDBOX_RELEASE", "bin/pvc-tether"), find("SANDBOX_RELEASE", "bin/kubectl-tether")
+		tools.Root = release
+	}
 	if len(missing) > 0 {
 		return tools, fmt.Errorf("the sandbox lacks its programs; \"make test\" gets them:\n%w", errors.Join(missing...))
 	}
 	var err error
-	tools.Root, err = findRoot()
+	if release == "" {
+		tools.Root, err = findRoot()
+	}
 	return tools, err
 }
 
