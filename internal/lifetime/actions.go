@@ -104,10 +104,11 @@ type Schedule struct {
 func (a assessment) schedule() Schedule {
 	record := a.record
 	record.Announced = 0
+	needsAWarning := a.length > 0 || a.Expires.After(a.Now) || a.needsLastNotice(a.Now) || record.isExpiredByHand()
 	record.Countdown = Countdown{
 		Since:   a.start().Unix(),
 		Seconds: max(record.Seconds, int64(a.length.Seconds())),
-		Silent:  a.length == 0 && !a.Expires.After(a.Now) && !a.needsLastNotice(a.Now),
+		Silent:  !needsAWarning,
 	}
 	if record.Silent {
 		return Schedule{Record: record}

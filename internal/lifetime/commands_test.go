@@ -42,6 +42,8 @@ func TestExpire(t *testing.T) {
 		"its own shorter keep-for": {[]event{leaked, claimSays(forOnly("0")), inTwoWeeks}, "goes at 336h"},
 		"its own later date":       {[]event{leaked, typesDate(30 * day), inTwoWeeks}, "goes at 720h"},
 		"the Namespace's keep-for": {[]event{leaked, namespaceSays(ownerref.Retention{For: "30d", FailedFor: "60d"}), inTwoWeeks}, "goes at 336h"},
+		"no time at all":           {[]event{leaked, expires("0")}, "goes at 0h"},
+		"and no server ran for it": {[]event{leaked, pauses, expires("0"), after(hour), resumes}, "goes at 1h"},
 		"no server ran for a week": {[]event{leaked, pauses, inTwoWeeks, after(week), resumes}, "goes at 504h"},
 		"a run uses it meanwhile":  {slices.Concat([]event{leaked, inTwoWeeks, after(week)}, visit(visitor, "")), "goes at 504h"},
 

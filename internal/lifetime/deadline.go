@@ -15,15 +15,16 @@ func (a assessment) dateFrom(start time.Time) time.Time {
 	date := a.Expires
 	switch {
 	case a.awaitsItsFirstWarning():
-		// The time to object counts from the warning, so the date moves if no server ran until now.
-		const tolerance = time.Minute
-		timeToObject, _ := ownerref.ParseDuration(a.record.said(ByExpire).For)
-		date = later(date, start.Add(timeToObject-tolerance))
+		date = later(date, a.endOfTimeToObject())
 	case !a.record.hasBegun(), a.isSilent(), a.length > time.Duration(a.record.Seconds)*time.Second:
 		date = later(date, start.Add(a.length))
 	}
-	if from := later(a.Now, start); a.needsLastNotice(from) {
-		date = later(date, roundUp(from.Add(max(a.LastNotice, shortestCountdown))))
+	warnedAt := a.Now
+	if !a.record.hasBegun() {
+		warnedAt = later(a.Now, start)
+	}
+	if a.needsLastNotice(warnedAt) {
+		date = later(date, roundUp(warnedAt.Add(max(a.LastNotice, shortestCountdown))))
 	}
 	return date
 }
@@ -33,7 +34,7 @@ func (a assessment) needsLastNotice(at time.Time) bool {
 	switch {
 	case a.record.HeldBack && !a.hasARetypedDate():
 		return true
-	case a.Expires.IsZero(), a.Expires.After(at):
+	case a.Expires.IsZero(), a.Expires.After(at), a.awaitsItsFirstWarning():
 		return false
 	default:
 		return !a.isAnnounced() || a.wasMissed()
@@ -53,6 +54,18 @@ func (a assessment) wasMissed() bool {
 // awaitsItsFirstWarning is true between kubectl tether expire and the start of the countdown.
 func (a assessment) awaitsItsFirstWarning() bool {
 	return a.record.isExpiredByHand() && a.Claim.Reason == ownerref.Expiring && !a.record.hasBegun()
+}
+
+// endOfTimeToObject counts the time that expire gave from its warning, so the date moves if no server ran until now.
+// It is zero if the date that expire printed is near enough, and can still be announced.
+func (a assessment) endOfTimeToObject() time.Time {
+	const tolerance = time.Minute
+	timeToObject, _ := ownerref.ParseDuration(a.record.said(ByExpire).For)
+	end := startFor(timeToObject, a.Now).Add(timeToObject)
+	if end.Sub(a.Expires) <= tolerance && a.Expires.After(a.Now.Add(shortestCountdown)) {
+		return time.Time{}
+	}
+	return end
 }
 
 func (a assessment) isSilent() bool { return a.record.Silent && a.Expires.IsZero() }

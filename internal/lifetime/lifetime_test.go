@@ -154,6 +154,7 @@ func TestDates(t *testing.T) {
 	tell(t, map[string]story{
 		"a later one is typed":      {[]event{inTwoHours, typesDate(5 * hour)}, "goes at 5h"},
 		"an earlier one is typed":   {[]event{inTwoHours, typesDate(hour)}, "goes at 1h"},
+		"keep --for 0":              {[]event{inTwoHours, keepsFor("0")}, "goes at 0h"},
 		"a wrong year":              {[]event{inTwoHours, typesDate(-365 * day)}, "goes at 24h"},
 		"a wrong year, at length 0": {[]event{typesDate(-365 * day), ends}, "goes at 24h"},
 		"no date at all":            {[]event{inTwoHours, garblesDate}, "waits: unreadable-date"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -274,6 +275,41 @@ func TestLastStateOfAWorkflow(t *testing.T) {
 			if !c.forgetIfWritten("team", run) || len(c.index.LastStates.Namespaces()) > 0 {
 				t.Error("it is kept for ever")
 			}
+		})
+	}
+}
+
+func TestWatchFails_ItIsResumedUnlessOnlyANewListCanHelp(t *testing.T) {
+	for name, row := range map[string]struct {
+		err     error
+		resumes bool
+	}{
+		"the link is cut":          {io.ErrUnexpectedEOF, true},
+		"the API server fails":     {apierrors.NewInternalError(errors.New("etcd")), true},
+		"it is overloaded":         {apierrors.NewTooManyRequests("later", 0), true},
+		"our version is too old":   {apierrors.NewResourceExpired("too old"), false},
+		"the kind is not served":   {apierrors.NewNotFound(corev1.Resource("pods"), ""), false},
+		"its CRD has been removed": {stream.ErrNotInstalled, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, _ := newCache(scene.New())
+				mendedAt := time.Now().Add(time.Minute)
+				c.pods.source.Watch = func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+					if time.Now().Before(mendedAt) {
+						return nil, row.err
+					}
+					return watch.NewFake(), nil
+				}
+				if _, err := c.pods.openWatch(t.Context(), metav1.ListOptions{}); (err == nil) != row.resumes {
+					t.Errorf("as it opens: got %v", err)
+				}
+				if refusal, isAnAnswer := errors.AsType[*apierrors.StatusError](row.err); isAnAnswer {
+					if _, isPassedOn := c.pods.reduceEvent(watch.Event{Type: watch.Error, Object: &refusal.ErrStatus}); isPassedOn == row.resumes {
+						t.Errorf("once it is open: the reflector is told: %t", isPassedOn)
+					}
+				}
+			})
 		})
 	}
 }

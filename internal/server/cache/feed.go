@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/pvc-tether/pvc-tether/internal/kube/argo"
@@ -156,59 +154,6 @@ func (f *feed[F]) reportTo(stalls *stall.Board) {
 	} else {
 		stalls.Clear("watch of " + resource)
 	}
-}
-
-func (f *feed[F]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	in, err := f.source.Watch(ctx, opts)
-	listing := opts.SendInitialEvents != nil
-	f.setConnected(err == nil && !listing)
-	if err != nil {
-		// An older API server refuses to stream a list, and the reflector then asks for a plain one. It does not after a 429.
-		if !listing || apierrors.IsTooManyRequests(err) {
-			f.noteFailure(err)
-		}
-		return nil, err
-	}
-	events := make(chan watch.Event)
-	out := watch.NewProxyWatcher(events)
-	go func() {
-		<-out.StopChan()
-		in.Stop()
-	}()
-	go func() {
-		defer close(events)
-		for event := range in.ResultChan() {
-			if event, wanted := f.reduceEvent(event); wanted {
-				select {
-				case events <- event:
-				case <-out.StopChan():
-					return
-				}
-			}
-		}
-		select {
-		case <-out.StopChan():
-		default:
-			f.setConnected(false)
-		}
-	}()
-	return out, nil
-}
-
-func (f *feed[F]) reduceEvent(event watch.Event) (_ watch.Event, wanted bool) {
-	object, ok := event.Object.(metav1.Object)
-	if !ok {
-		f.setConnected(false)
-		return event, true
-	}
-	if event.Type == watch.Bookmark {
-		// An annotation marks the end of a streamed list.
-		event.Object = &reduced[F]{resourceVersion: object.GetResourceVersion(), annotations: object.GetAnnotations()}
-		return event, true
-	}
-	r := f.reduce(object)
-	event.Object = r
-	return event, r.facts != nil || event.Type != watch.Added
 }
 
 func (f *feed[F]) apply(item any, presence presence) error {
