@@ -26,7 +26,12 @@ func (c *Controller) apply(ctx context.Context, f lifetime.Facts, action lifetim
 		}
 		return f.Whole(), nil
 	case lifetime.LetGo, lifetime.Delete:
-		c.line.join(key, placeFor(f.Whole(), action, time.Now()))
+		since := time.Now()
+		if c.line.retries.NumRequeues(key) > 0 {
+			// It was in line before, so the survey that served it then may serve again.
+			since = time.Time{}
+		}
+		c.line.join(key, placeFor(f.Whole(), action, since))
 		return f.Whole(), nil
 	case lifetime.Warn:
 		if err := c.announce(ctx, f.Whole(), action.Record.Warnings); err != nil {
