@@ -126,11 +126,11 @@ func (tn *Tenant) Claims() []corev1.PersistentVolumeClaim {
 	return list.Items
 }
 
-// WantTethering checks that admission gives a new claim its owner, and that the controller can release it.
+// WantTethering checks that admission gives a new claim its owner and its hold, and that the controller can release it.
 func (tn *Tenant) WantTethering() {
 	tn.T.Helper()
 	wf, claim := tn.Run()
-	Must(tn.T, Check(claim, "tethered", wf))
+	Must(tn.T, CheckHeld(claim, "tethered", wf))
 	tn.Annotate(claim, fixture.Policy, "keep")
 	tn.Await(claim.Name, "kept")
 }
