@@ -122,7 +122,7 @@ func TestAdmissionTable(t *testing.T) {
 			var warnings harness.Warnings
 			claim, err := tn.TryAs(harness.Create(tn, r.pod), r.claim, &warnings, metav1.CreateOptions{})
 			harness.Must(t, err)
-			harness.Must(t, harness.Check(claim, row.reason, owners...))
+			harness.Must(t, checkAdmitted(claim, row.reason, owners...))
 			if want := r.wf.Name + "/" + string(r.wf.UID); row.reason != "" && claim.Annotations[fixture.Creator] != want {
 				t.Errorf("creator is %q, want %q", claim.Annotations[fixture.Creator], want)
 			}
@@ -149,6 +149,14 @@ func TestWorkflowTerminating_ClaimIsUnowned(t *testing.T) {
 	awaitAnswer(tn, pod, "workflow-gone")
 }
 
+// checkAdmitted expects a hold exactly if the claim is tethered.
+func checkAdmitted(claim *corev1.PersistentVolumeClaim, reason string, owners ...*wfv1.Workflow) error {
+	if reason == "tethered" {
+		return harness.CheckHeld(claim, reason, owners...)
+	}
+	return harness.Check(claim, reason, owners...)
+}
+
 // awaitAnswer waits until a dry run from pod gets a reason, for a change that our caches must see first.
 func awaitAnswer(tn *harness.Tenant, pod *corev1.Pod, reason string, owners ...*wfv1.Workflow) {
 	tn.T.Helper()
@@ -157,7 +165,7 @@ func awaitAnswer(tn *harness.Tenant, pod *corev1.Pod, reason string, owners ...*
 		if err != nil {
 			return err
 		}
-		return harness.Check(claim, reason, owners...)
+		return checkAdmitted(claim, reason, owners...)
 	})
 }
 
@@ -173,7 +181,7 @@ func TestWorkflowRecreatedUnderItsName_NoClaimGetsAStaleUID(t *testing.T) {
 
 	awaitAnswer(tn, straggler, "workflow-gone")
 	claim := tn.CreateAs(harness.Create(tn, fixture.VolumePod(second, "data-")), fixture.Claim("data-"))
-	harness.Must(t, harness.Check(claim, "tethered", second))
+	harness.Must(t, harness.CheckHeld(claim, "tethered", second))
 }
 
 func TestClaimIsNotAPipelines_ItNeverReachesUs(t *testing.T) {

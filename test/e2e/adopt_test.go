@@ -39,7 +39,7 @@ func TestRunsPredateTheLabel_AdoptTethersWhatAdmissionWould(t *testing.T) {
 			}
 			_, err := tether(tn, "y\n", "adopt", "--all")
 			harness.Must(t, err)
-			tn.Await(scratch.Name, "tethered", wf)
+			tn.AwaitHeld(scratch.Name, "tethered", wf)
 
 			expire(tn, wf)
 			tn.AwaitGone(scratch)
@@ -68,8 +68,8 @@ func TestClaimWasAudited_AdoptAppliesTheReleaseRules(t *testing.T) {
 
 	tn.SetMode("enforce")
 	wantContains(t, tn.Kubectl("tether", "adopt", "--all", "--yes"), "audit recorded this run", "used-by-service", "outlived-run")
-	tn.Await(plain.Name, "tethered", plainRun)
-	tn.Await(shared.Name, "tethered", sharedRun, other)
+	tn.AwaitHeld(plain.Name, "tethered", plainRun)
+	tn.AwaitHeld(shared.Name, "tethered", sharedRun, other)
 	wantContains(t, mustFail(tn, "", "adopt", gone.Name, "--workflow", goneRun.Name, "--yes"), "workflow-gone")
 	for _, claim := range []*corev1.PersistentVolumeClaim{served, outlived, gone} {
 		tn.Await(claim.Name, "audit")
@@ -109,8 +109,8 @@ func TestNoEvidenceIsLeft_WorkflowFlagNamesTheOwner(t *testing.T) {
 	tn.Await(perRun.Name, "")
 
 	wantContains(t, mustFail(tn, "", "adopt", perRun.Name, random.Name, "datasets", "--workflow", "workflow.argoproj.io/"+wf.Name, "--yes"), "shared-name: Nothing shows", "1 of 3 claims cannot be adopted")
-	tn.Await(perRun.Name, "tethered", wf)
-	tn.Await(random.Name, "tethered", wf)
+	tn.AwaitHeld(perRun.Name, "tethered", wf)
+	tn.AwaitHeld(random.Name, "tethered", wf)
 	tn.Await("datasets", "")
 }
 

@@ -52,8 +52,8 @@ func TestCommandsThatExplainPrints_DoWhatTheySay(t *testing.T) {
 		follow(tn, claim.Name, "To have future runs' claims deleted")
 		follow(tn, claim.Name, "To have this one deleted")
 		follow(tn, traceless.Name, "If Workflow "+wf.Name+" made it")
-		tn.Await(claim.Name, "tethered", wf)
-		tn.Await(traceless.Name, "tethered", wf)
+		tn.AwaitHeld(claim.Name, "tethered", wf)
+		tn.AwaitHeld(traceless.Name, "tethered", wf)
 	})
 	t.Run("delete, past a finished pod", func(t *testing.T) {
 		tn := parallelTenant(t, "enforce")
@@ -180,7 +180,7 @@ func TestOwnCodeMakesAClaimUnderKFPv1_AdviceLeadsToATetheredOne(t *testing.T) {
 	var key, value string
 	_, err := fmt.Sscanf(tn.Advice(cached.Name, future)[0], "KFP v1: task.add_pod_annotation(%q, %q)", &key, &value)
 	harness.Must(t, err)
-	harness.Must(t, harness.Check(create("-uncached", tether, map[string]string{key: value}), "tethered", wf))
+	harness.Must(t, harness.CheckHeld(create("-uncached", tether, map[string]string{key: value}), "tethered", wf))
 
 	// Naming the run supplies nothing that admission lacked.
 	for claim, reason := range map[string]string{database.Name: "not-a-volume-step", cached.Name: "cacheable-step"} {
@@ -192,7 +192,7 @@ func TestOwnCodeMakesAClaimUnderKFPv1_AdviceLeadsToATetheredOne(t *testing.T) {
 	}
 	tn.Annotate(database, fixture.Policy, "tether")
 	tn.Kubectl("tether", "adopt", database.Name, "--workflow", wf.Name, "--yes")
-	tn.Await(database.Name, "tethered", wf)
+	tn.AwaitHeld(database.Name, "tethered", wf)
 }
 
 func TestArgoMadeTheClaimFromATemplate_ThePluginPromisesNoRescueButItsDisk(t *testing.T) {

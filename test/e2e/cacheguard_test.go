@@ -84,12 +84,12 @@ func TestV1CacheIsOn_SecondRunGetsClaimsOfItsOwn(t *testing.T) {
 	cache := installV1Cache(tn)
 	first := runToEnd(tn, submittedByKFP(load(t, v1Pipeline)))
 	cache.remember(tn, first)
-	scratch := tn.Await(first.Name+"-scratch", "tethered", first)
+	scratch := tn.AwaitHeld(first.Name+"-scratch", "tethered", first)
 	expire(tn, first)
 	tn.AwaitGone(scratch)
 
 	second := runToEnd(tn, submittedByKFP(load(t, v1Pipeline)))
-	tn.Await(second.Name+"-scratch", "tethered", second)
+	tn.AwaitHeld(second.Name+"-scratch", "tethered", second)
 	// Training runs again, so it must not be handed the first run's model to overwrite.
 	tn.Await(first.Name+"-model", "kept")
 	tn.Await(second.Name+"-model", "kept")

@@ -31,7 +31,6 @@ func TestClaimsAreDeleted_EachGetsOneEventAndOneLogLineAndEveryReplicaCountsIt(t
 		claims[name] = tn.Provision(wf, name, class)
 	}
 	tn.Annotate(claims["held"], fixture.KeepFor, "1h")
-	tn.AwaitHeld(claims["held"].Name, "tethered", wf)
 	tn.Delete(claims["early"])
 	awaitEvent(tn, claims["early"].Name, "Collected")
 	tn.Delete(wf)

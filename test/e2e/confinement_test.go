@@ -11,21 +11,29 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
 // asServer makes a dry run with the shipped service account's rights.
 func asServer(t *testing.T, args ...string) error {
 	t.Helper()
-	_, err := cluster.Kubectl(t.Context(), append(args, "--dry-run=server", "--as="+fixture.User("pvc-tether-system", "pvc-tether"))...)
+	return asServerOf(t, cluster, args...)
+}
+
+func asServerOf(t *testing.T, c *sandbox.Cluster, args ...string) error {
+	t.Helper()
+	_, err := c.Kubectl(t.Context(), append(args, "--dry-run=server", "--as="+fixture.User("pvc-tether-system", "pvc-tether"))...)
 	return err
 }
 
-func TestOurAccountOnClaims(t *testing.T) {
+func TestOurAccountOnClaimsWithoutAHold(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	wf, tethered := tn.Run()
 	other := harness.Create(tn, fixture.Workflow("other-"))
 	sharedRun, shared := tn.Run()
-	tn.Await(shared.Name, "tethered", sharedRun, join(tn, shared.Name))
+	tn.AwaitHeld(shared.Name, "tethered", sharedRun, join(tn, shared.Name))
+	removeHold(tn, tethered)
+	removeHold(tn, shared)
 	unowned, disowned, theirs := fixture.Claim("unowned"), fixture.Claim("disowned"), fixture.Claim("theirs")
 	unowned.Annotations[fixture.Policy], disowned.Annotations[fixture.Reason] = "keep", "tethered"
 	unowned.Spec.StorageClassName = new("")
@@ -65,13 +73,14 @@ func TestOurAccountOnClaims(t *testing.T) {
 			}
 		})
 	}
-	wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", tethered.Name), "may delete only")
+	wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", tethered.Name), "may delete or let go of only")
 }
 
 // Deleting takes the reason "expiring" and the hold as sole owner. No patch of ours may bring a claim nearer to that than its Workflow's deletion would.
 func TestOurAccountOnHeldClaims(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	plainRun, plain := tn.Run()
+	removeHold(tn, plain)
 	held := func() (*wfv1.Workflow, *corev1.PersistentVolumeClaim) {
 		wf, claim := tn.Run()
 		tn.Annotate(claim, fixture.KeepFor, "7d")
@@ -89,7 +98,7 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 	byHand := func(name, reason string, owners ...string) string {
 		claim := harness.Create(tn, fixture.Claim(name))
 		// Otherwise the server would release it as a copy.
-		tn.Annotate(claim, fixture.Record, fmt.Sprintf(`{"claim":%q}`, claim.UID))
+		tn.Annotate(claim, fixture.History, fmt.Sprintf(`{"claim":%q}`, claim.UID))
 		tn.Patch(claim, patch(reason, owners...))
 		return name
 	}
@@ -125,7 +134,7 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 	}
 	harness.Must(t, asServer(t, "delete", "-n", tn.Name, "pvc", expiring.Name))
 	for _, claim := range []string{plain.Name, tethered.Name, operators, forged, shared} {
-		wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", claim), "may delete only")
+		wantError(t, asServer(t, "delete", "-n", tn.Name, "pvc", claim), "may delete or let go of only")
 	}
 	for _, mode := range []string{"audit", "off", "enforced", ""} {
 		tn.SetMode(mode)

@@ -10,7 +10,6 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -86,7 +85,7 @@ func TestQueuedRunNamesTheClaim_ItBecomesAnOwner(t *testing.T) {
 			finished.Spec, finished.Status.Phase = spec(claim.Name), wfv1.WorkflowSucceeded
 			queued.Spec, queued.Status.Phase = spec(claim.Name), wfv1.WorkflowUnknown
 			harness.Create(tn, finished)
-			tn.Await(claim.Name, "tethered", wf, harness.Create(tn, queued))
+			tn.AwaitHeld(claim.Name, "tethered", wf, harness.Create(tn, queued))
 		})
 	}
 }
@@ -97,7 +96,7 @@ func TestChildWorkflowWaitsUntilItsParentIsGone_ItStillFindsTheClaim(t *testing.
 	parent := runToEnd(tn, sequence("parent-", fixture.VolumeTemplate("{{workflow.name}}-data")))
 	child := sequence("child-", useTemplate(parent.Name+"-data", "succeed"))
 	child.Spec.Suspend = new(true)
-	claim := tn.Await(parent.Name+"-data", "tethered", parent, harness.Create(tn, child))
+	claim := tn.AwaitHeld(parent.Name+"-data", "tethered", parent, harness.Create(tn, child))
 	expire(tn, parent)
 	tn.Patch(child, `{"spec":{"suspend":false}}`)
 	tn.AwaitPhase(child, wfv1.WorkflowSucceeded)
@@ -116,7 +115,7 @@ func TestUnfinishedWorkNamesTheClaim_ItIsReleasedOnceTheRunHasEnded(t *testing.T
 			wf, claim := tn.Run()
 			harness.Create(tn, task(claim.Name))
 			other := join(tn, claim.Name)
-			tn.Await(claim.Name, "tethered", wf, other)
+			tn.AwaitHeld(claim.Name, "tethered", wf, other)
 			tn.Finish(wf, wfv1.WorkflowSucceeded)
 			tn.Finish(other, wfv1.WorkflowSucceeded)
 			wantReleased(tn, wf, claim.Name, "outlived-run")
@@ -152,7 +151,7 @@ func TestMoreThan250RunsShareAClaim_ItIsReleased(t *testing.T) {
 	for range 249 {
 		owners = append(owners, queue())
 	}
-	tn.Await(claim.Name, "tethered", owners...)
+	tn.AwaitHeld(claim.Name, "tethered", owners...)
 	queue()
 	tn.Await(claim.Name, "widely-shared")
 }
@@ -161,7 +160,7 @@ func TestReleaseLeavesSomeoneElsesOwner_EventAndExplainSaySo(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	_, claim := tn.Run()
 	theirs := tn.ServiceOwner()
-	tn.Patch(claim, `{"metadata":{"ownerReferences":`+wfv1.MustMarshallJSON([]metav1.OwnerReference{claim.OwnerReferences[0], theirs})+`}}`)
+	tn.Patch(claim, `{"metadata":{"ownerReferences":`+wfv1.MustMarshallJSON(append(claim.OwnerReferences, theirs))+`}}`)
 	harness.Create(tn, fixture.Deployment(claim.Name))
 	wantContains(t, awaitEvent(tn, claim.Name, "Released"), theirs.Name, "perhaps sooner than its run")
 	wantContains(t, explained(tn, claim.Name), "That left ReplicationController "+theirs.Name, "may go sooner than the run")
@@ -202,7 +201,7 @@ func TestOneKindOfConsumerCannotBeRead_ReleasesGoOnAndNothingIsDeleted(t *testin
 		return errors.New("the server has not tried to delete it")
 	})
 	awaitLog(tn, "cannot delete expired claims")
-	wantNewDeadline(tn, overdue.Name, time.Hour)
+	wantNewDeadline(tn, overdue.Name, day)
 	harness.Create(tn, fixture.Deployment(wanted.Name))
 	tn.Await(wanted.Name, "used-by-service")
 

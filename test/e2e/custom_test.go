@@ -103,7 +103,7 @@ func pipelineQueuesAJob(tn *harness.Tenant) {
 func pipelineWaitsForItsJob(tn *harness.Tenant, name, successCondition string) {
 	kind := fixture.CustomKindNamed(name)
 	wf := harness.Create(tn, submitting(tn, kind, successCondition))
-	claim := tn.Await(wf.Name+"-data", "tethered", wf)
+	claim := tn.AwaitHeld(wf.Name+"-data", "tethered", wf)
 	harness.Eventually(tn.T, func() error { return endJob(tn, kind, claim.Name) })
 	tn.AwaitPhase(wf, wfv1.WorkflowSucceeded)
 	expire(tn, wf)

@@ -20,26 +20,34 @@ func TestBackgroundDeletion_TakesTheClaim(t *testing.T) {
 	tn.AwaitGone(claim)
 }
 
-func TestForegroundDeletion_WaitsForABlockingClaim(t *testing.T) {
+func TestForegroundDeletion_DoesNotWaitForTheClaimAndTakesIt(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	harness.Must(t, cluster.GrantFinalizers(t.Context(), tn.Name))
 	wf, claim := tn.Run()
+	if !blocks(claim) {
+		t.Fatalf("the reference does not block: %+v", claim.OwnerReferences)
+	}
 	tn.Patch(claim, `{"metadata":{"finalizers":["example.com/hold"]}}`)
 	tn.SyncCollector()
 
-	harness.Must(t, cluster.Client.Delete(t.Context(), wf, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+	tn.Delete(wf, client.PropagationPolicy(metav1.DeletePropagationForeground))
 	awaitTerminating(tn, claim)
-	harness.Eventually(t, func() error {
-		if pods := tn.Kubectl("get", "pods", "-o", "name"); pods != "" {
-			return fmt.Errorf("the run's other dependents remain: %s", pods)
-		}
-		return nil
-	})
-	harness.Must(t, cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(wf), wf))
-
 	tn.Patch(claim, `{"metadata":{"finalizers":null}}`)
 	tn.AwaitGone(claim)
-	tn.AwaitGone(wf)
+}
+
+func TestDeletedRunWaitsForAFinalizer_ItsClaimWaitsToo(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf, claim := tn.Run()
+	tn.Patch(wf, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	harness.Must(t, cluster.Client.Delete(t.Context(), wf))
+	awaitRecord(tn, claim.Name, wasDeleted)
+	tn.AwaitADeletion()
+	tn.AwaitHeld(claim.Name, "tethered", wf)
+	wantBlocker(tn, claim.Name, "run-exists")
+
+	tn.Patch(wf, `{"metadata":{"finalizers":null}}`)
+	tn.AwaitGone(claim)
 }
 
 func awaitTerminating(tn *harness.Tenant, claim *corev1.PersistentVolumeClaim) {
@@ -57,7 +65,7 @@ func TestOrphanDeletion_LeavesTheClaim(t *testing.T) {
 	wf, claim := tn.Run()
 	tn.SyncCollector()
 	tn.Delete(wf, client.PropagationPolicy(metav1.DeletePropagationOrphan))
-	tn.Await(claim.Name, "tethered")
+	tn.Await(claim.Name, "disowned")
 }
 
 // Argo 9855: no exit handler runs when a Workflow is deleted.
@@ -65,7 +73,7 @@ func TestRunIsDeletedMidway_ClaimGoes(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	const name = "{{workflow.name}}-data"
 	wf := harness.Create(tn, sequence("run-", fixture.VolumeTemplate(name), useTemplate(name, "run")))
-	claim := tn.Await(wf.Name+"-data", "tethered", wf)
+	claim := tn.AwaitHeld(wf.Name+"-data", "tethered", wf)
 	harness.Eventually(t, func() error {
 		if running := tn.Kubectl("get", "pods", "-l", "step=use", "--field-selector=status.phase=Running", "-o", "name"); running == "" {
 			return fmt.Errorf("no step of %s uses the claim yet", wf.Name)

@@ -29,7 +29,7 @@ func onlyClaim(tn *harness.Tenant) *corev1.PersistentVolumeClaim {
 func wantReason(tn *harness.Tenant, claim *corev1.PersistentVolumeClaim, wf *wfv1.Workflow, reason string) {
 	tn.T.Helper()
 	if reason == "tethered" {
-		tn.Await(claim.Name, reason, wf)
+		tn.AwaitHeld(claim.Name, reason, wf)
 	} else {
 		tn.Await(claim.Name, reason)
 	}
@@ -79,8 +79,8 @@ func TestManifestHasTwoClaims_BothAreTethered(t *testing.T) {
 	template := fixture.VolumeTemplate("{{workflow.name}}-a")
 	template.Resource.Manifest += "---\n" + fixture.Manifest("{{workflow.name}}-b")
 	wf := harness.Create(tn, sequence("train", template))
-	tn.Await("train-a", "tethered", wf)
-	tn.Await("train-b", "tethered", wf)
+	tn.AwaitHeld("train-a", "tethered", wf)
+	tn.AwaitHeld("train-b", "tethered", wf)
 }
 
 func TestOneStepRunSharesItsNameWithItsPod_LiteralNameIsNotCaptured(t *testing.T) {
@@ -109,7 +109,7 @@ func TestHandNamedRunPassesTheNameAsAParameter_OnlyItsOwnNameIsPerRun(t *testing
 		wfv1.Template{Name: "main", Steps: []wfv1.ParallelSteps{call("own", "middle", "{{workflow.name}}"), call("literal", volume.Name, "build-cache")}},
 		withInput(wfv1.Template{Name: "middle", Steps: []wfv1.ParallelSteps{call("make", volume.Name, "{{inputs.parameters.claim}}-disk")}}),
 		volume))
-	tn.Await("build-disk", "tethered", wf)
+	tn.AwaitHeld("build-disk", "tethered", wf)
 	tn.Await("build-cache", "shared-name")
 }
 
@@ -159,7 +159,7 @@ func TestStepIsMemoized_ItsClaimStaysForTheNextRun(t *testing.T) {
 	t.Run("another step", func(t *testing.T) {
 		tn := parallelTenant(t, "enforce")
 		wf := runToEnd(tn, memoizedRun(tn, "use"))
-		tn.Await(wf.Name+"-data", "tethered", wf)
+		tn.AwaitHeld(wf.Name+"-data", "tethered", wf)
 	})
 }
 

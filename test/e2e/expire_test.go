@@ -21,6 +21,15 @@ func leak(tn *harness.Tenant, count int) []*corev1.PersistentVolumeClaim {
 	return claims
 }
 
+// expiredByHand is a claim that expire has given an hour.
+func expiredByHand(tn *harness.Tenant) *corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	claim := harness.Create(tn, fixture.Claim("unwanted-"))
+	tn.Kubectl("tether", "expire", claim.Name, "--in=1h", "--yes")
+	awaitEvent(tn, claim.Name, "Expiring")
+	return claim
+}
+
 func unwrapped(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func TestExpireAll_AsksWarnsAndDeletesOnlyWhatNobodyWants(t *testing.T) {
@@ -97,10 +106,10 @@ func TestExpireNamedClaims_EachRefusalSaysWhatToDo(t *testing.T) {
 	queued.Spec.Volumes = fixture.Volumes("queued")
 	harness.Create(tn, queued)
 
-	out := unwrapped(mustFail(tn, "", "expire", "--in=3s", "--yes", tethered.Name, "shared", "model-keep", "served", "busy", "queued", "plain", wf.Name+"-other", "absent"))
+	out := unwrapped(mustFail(tn, "", "expire", "--in=1h", "--yes", tethered.Name, "shared", "model-keep", "served", "busy", "queued", "plain", wf.Name+"-other", "absent"))
 	wantContains(t, out, tethered.Name+": It is tethered already", "shared: shared-name: ", "A cache may name it", "model-keep: kept: Its name ends in -keep", "served: It is wanted by Deployment",
 		"busy: It is wanted by Job "+job.Name, "queued: It is wanted by Workflow "+queued.Name, "-other: Its run still exists", `no claim "absent"`, "8 of 9 claims cannot be expired")
-	awaitEvent(tn, "plain", "Collected")
+	tn.Hasten(wantDeadline(tn, "plain", time.Hour-time.Second))
 
 	// The advice for the shared name works.
 	tn.Collect(wf)

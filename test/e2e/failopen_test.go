@@ -35,7 +35,7 @@ func TestAPIFailsUs_ClaimPassesAsLookupFailed(t *testing.T) {
 
 	c.Faults.Set(sandbox.Fault{})
 	wf, claim := tn.Run()
-	harness.Must(t, harness.Check(claim, "tethered", wf))
+	harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 }
 
 func TestCachesAreColdAndNoOtherReplicaIsReady_AdmissionWorks(t *testing.T) {
@@ -49,7 +49,7 @@ func TestCachesAreColdAndNoOtherReplicaIsReady_AdmissionWorks(t *testing.T) {
 	tn := harness.NewTenant(t, c, "enforce")
 	for range 8 {
 		wf, claim := tn.Run()
-		harness.Must(t, harness.Check(claim, "tethered", wf))
+		harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 	}
 	if strings.Contains(harness.Logs(t, c), "caches synced") {
 		t.Error("the caches have synced, so the test proved nothing")
@@ -71,7 +71,7 @@ func TestWorkflowCRDComesLate_ServerWaitsAndSaysSo(t *testing.T) {
 
 	harness.Must(t, c.InstallCRDs(c.Tools.ArgoCRDs))
 	wf, claim := tn.Run()
-	harness.Must(t, harness.Check(claim, "tethered", wf))
+	harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Await(claim.Name, "kept")
 	for _, replica := range before {

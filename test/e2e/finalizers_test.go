@@ -24,7 +24,7 @@ func TestFinalizerRuleComesAndGoes_BlockingFollowsAndNothingIsRefused(t *testing
 	expect := func(want bool) {
 		t.Helper()
 		wf, claim := tn.Run()
-		harness.Must(t, harness.Check(claim, "tethered", wf))
+		harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 		if blocks(claim) != want {
 			t.Errorf("blockOwnerDeletion is %t, want %t", !want, want)
 		}

@@ -2,11 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,19 +26,45 @@ const (
 func holding(tn *harness.Tenant, keepFor string) *harness.Tenant {
 	tn.T.Helper()
 	tn.Annotate(tn.Namespace(), fixture.KeepFor, keepFor)
-	probe := harness.Create(tn, fixture.Workflow("probe-"))
-	step := harness.Create(tn, fixture.VolumePod(probe, "data-"))
+	recorded := regexp.MustCompile(`(?i)"for":" *` + regexp.QuoteMeta(strings.TrimSpace(keepFor)))
+	awaitAdmission(tn, func(claim *corev1.PersistentVolumeClaim, _ harness.Warnings) error {
+		if !recorded.MatchString(fmt.Sprint(claim.Annotations)) {
+			return fmt.Errorf("admission has not recorded %q: %v", keepFor, claim.Annotations)
+		}
+		return nil
+	})
+	return tn
+}
+
+// awaitAdmission waits until a dry run of a step's claim passes a check.
+func awaitAdmission(tn *harness.Tenant, check func(*corev1.PersistentVolumeClaim, harness.Warnings) error) {
+	tn.T.Helper()
+	step := harness.Create(tn, fixture.VolumePod(harness.Create(tn, fixture.Workflow("probe-")), "data-"))
 	// Each replica has its own cache, and a connection reaches one of them.
 	for range 10 {
 		harness.Eventually(tn.T, func() error {
-			claim, err := tn.TryAs(step, fixture.Claim("data-"), &harness.Warnings{}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			var warnings harness.Warnings
+			claim, err := tn.TryAs(step, fixture.Claim("data-"), &warnings, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			if err != nil {
 				return err
 			}
-			return harness.CheckHeld(claim, "tethered", probe)
+			return check(claim, warnings)
 		})
 	}
-	return tn
+}
+
+// removeHold takes the Namespace from a claim's owners, as a person may.
+func removeHold(tn *harness.Tenant, claim *corev1.PersistentVolumeClaim) {
+	tn.T.Helper()
+	tn.Disown(claim, holdOf(tn).UID)
+}
+
+// holdOf is a reference to the tenant's Namespace.
+func holdOf(tn *harness.Tenant) metav1.OwnerReference {
+	tn.T.Helper()
+	namespace, err := tn.Cluster.Kube.CoreV1().Namespaces().Get(tn.T.Context(), tn.Name, metav1.GetOptions{})
+	harness.Must(tn.T, err)
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}
 }
 
 // wantDeadline waits for a countdown, and checks that it ends some time from now, to within the test's own length.
@@ -145,7 +172,7 @@ func TestKeepForDoesNotParse(t *testing.T) {
 	wantContains(t, fmt.Sprint(warnings), `"a week" is not a length of time`)
 
 	tn.Annotate(wf, fixture.KeepFor, "7")
-	tn.AwaitHeld(earlier.Name, "tethered", wf)
+	awaitEvent(tn, earlier.Name, "Held")
 	tn.Delete(wf)
 	tn.AwaitHeld(earlier.Name, "tethered")
 	wantContains(t, explained(tn, earlier.Name), "held with no deadline")
@@ -156,14 +183,10 @@ func TestKeepForDoesNotParse(t *testing.T) {
 }
 
 func TestPersonEditsAHeldClaim(t *testing.T) {
-	tn := holding(parallelTenant(t, "enforce"), "0")
+	tn := parallelTenant(t, "enforce")
 	_, disowned := tn.Run()
 	tn.Disown(disowned, disowned.OwnerReferences[0].UID)
 	tn.Await(disowned.Name, "disowned")
-
-	wf, unheld := tn.Run()
-	tn.Disown(unheld, unheld.OwnerReferences[1].UID)
-	tn.Await(unheld.Name, "tethered", wf, join(tn, unheld.Name))
 
 	// Annotations alone delete nothing, and neither does a copy of a held claim.
 	_, original := tn.Run()
@@ -178,7 +201,20 @@ func TestPersonEditsAHeldClaim(t *testing.T) {
 	tn.Await(forged.Name, "expiring")
 }
 
-func TestUnfinishedWorkOutlivesTheRun_HeldClaimIsReleasedLikeAnyOther(t *testing.T) {
+func TestPersonRemovesTheHold_ItIsNotPutBackAndTheClaimGoesWithItsRuns(t *testing.T) {
+	tn := holding(parallelTenant(t, "enforce"), "7d")
+	wf, claim := tn.Run()
+	removeHold(tn, claim)
+	// A later owner shows that the controller has looked at the claim again.
+	other := join(tn, claim.Name)
+	tn.Await(claim.Name, "tethered", wf, other)
+	wantContains(t, explained(tn, claim.Name), "It has no hold")
+	tn.Delete(wf)
+	tn.Delete(other)
+	tn.AwaitGone(claim)
+}
+
+func TestUnfinishedWorkOutlivesTheRun_TetheredOrExpiringClaimIsReleased(t *testing.T) {
 	tn := holding(parallelTenant(t, "enforce"), "7d")
 	for _, work := range []func(string) client.Object{
 		func(claim string) client.Object { return fixture.Pod(claim) },
@@ -196,38 +232,6 @@ func TestUnfinishedWorkOutlivesTheRun_HeldClaimIsReleasedLikeAnyOther(t *testing
 		harness.Create(tn, work(expiring.Name))
 		tn.Await(expiring.Name, "outlived-run")
 	}
-}
-
-func TestRunIsDeletedWithCascadeOrphan_HeldClaimStaysLikeAnyOther(t *testing.T) {
-	tn := holding(parallelTenant(t, "enforce"), "0")
-	wf, claim := tn.Run()
-	tn.SyncCollector()
-	tn.Delete(wf, client.PropagationPolicy(metav1.DeletePropagationOrphan))
-	tn.Await(claim.Name, "disowned")
-}
-
-// KFP 8355, Argo 5405.
-func TestFailedRunIsDeletedAndRetriedUnderItsName_ItFindsItsDataWhichGoesAfterwards(t *testing.T) {
-	tn := holding(parallelTenant(t, "enforce"), "0")
-	const name = "{{workflow.name}}-data"
-	attempt := func(templates ...wfv1.Template) *wfv1.Workflow {
-		wf := sequence("train", templates...)
-		wf.Annotations["pvc-tether/keep-failed-for"] = "7d"
-		return harness.Create(tn, wf)
-	}
-	first := attempt(fixture.VolumeTemplate(name), useTemplate(name, "fail"))
-	tn.AwaitPhase(first, wfv1.WorkflowFailed)
-	expire(tn, first)
-	before := wantDeadline(tn, "train-data", week)
-
-	// A retry skips the steps that have succeeded.
-	retry := attempt(useTemplate(name, "succeed"))
-	tn.AwaitPhase(retry, wfv1.WorkflowSucceeded)
-	if after := tn.AwaitHeld("train-data", "tethered", retry); after.UID != before.UID || after.Annotations[fixture.Expires] != "" {
-		t.Errorf("the retry has %+v", after.ObjectMeta)
-	}
-	expire(tn, retry)
-	tn.AwaitGone(before)
 }
 
 func TestScheduleIsDeletedAndThenArgo_EveryHeldClaimCanStillBeKept(t *testing.T) {
@@ -248,78 +252,34 @@ func TestScheduleIsDeletedAndThenArgo_EveryHeldClaimCanStillBeKept(t *testing.T)
 	tn.Await(other.Name, "kept")
 }
 
-func TestClaimIsWantedJustBeforeItsRunIsDeleted_NoneIsLostUnderKeepForZero(t *testing.T) {
-	tn := holding(ownCluster(t), "0")
-	c, ctx := tn.Cluster, t.Context()
-	type run struct {
-		wf    *wfv1.Workflow
-		claim *corev1.PersistentVolumeClaim
-		want  func()
-	}
-	released := func(r *run, reason string) { r.want = func() { tn.Await(r.claim.Name, reason) } }
-	joined := func(r *run, wf *wfv1.Workflow) { r.want = func() { tn.AwaitHeld(r.claim.Name, "tethered", wf) } }
-	causes := []func(*run){
-		func(r *run) { tn.Annotate(r.claim, fixture.Policy, "keep"); released(r, "kept") },
-		func(r *run) { harness.Create(tn, fixture.Deployment(r.claim.Name)); released(r, "used-by-service") },
-		func(r *run) { joined(r, join(tn, r.claim.Name)) },
-		func(r *run) {
-			queued := fixture.Workflow("queued-")
-			queued.Spec.Volumes = fixture.Volumes(r.claim.Name)
-			joined(r, harness.Create(tn, queued))
-		},
-		// This one is last: with no replica running, it leaves no trace.
-		func(r *run) { tn.Annotate(r.wf, fixture.Policy, "keep"); released(r, "kept") },
-	}
-	runs := make([]run, 201)
-	var group errgroup.Group
-	group.SetLimit(4)
-	for i := range runs {
-		group.Go(func() error { runs[i].wf, runs[i].claim = tn.Run(); return nil })
-	}
-	harness.Must(t, group.Wait())
-	for i := range 200 {
-		if i == 100 {
-			for _, r := range runs[:i] {
-				r.want()
-			}
-			harness.Must(t, c.Scale(ctx, 0))
-			causes = causes[:4]
-		}
-		causes[i%len(causes)](&runs[i])
-		harness.Must(t, c.Client.Delete(ctx, runs[i].wf))
-	}
-	// Nothing wants the last, so its deletion shows that countdowns do end, and across a restart.
-	tn.Collect(runs[200].wf)
-	tn.AwaitHeld(runs[200].claim.Name, "tethered")
-	harness.Must(t, c.Scale(ctx, 2))
-	wantDeadline(tn, runs[200].claim.Name, day)
-	tn.Hasten(runs[200].claim)
-	for _, r := range runs[:200] {
-		r.want()
-	}
-}
-
-func TestServerIsDown_KeepForWorksAndDeadlinesAreMetAfterwards(t *testing.T) {
+func TestServerIsDown_KeepForWorksAndItsDeadlinesCountAfterwards(t *testing.T) {
 	tn := ownCluster(t)
-	wf, first := tn.Run()
-	second := tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, "data-")), fixture.Claim("data-"))
-	otherRun, other := tn.Run()
+	goneRun, first := tn.Run()
+	second := tn.CreateAs(harness.Create(tn, fixture.VolumePod(goneRun, "data-")), fixture.Claim("data-"))
+	tn.Annotate(goneRun, fixture.KeepFor, "1d")
+	tn.Delete(goneRun)
+	wantNewDeadline(tn, first.Name, day)
+	wantNewDeadline(tn, second.Name, day)
+	wf, chosen := tn.Run()
+	_, other := tn.Run()
 	harness.Must(t, tn.Cluster.Scale(t.Context(), 0))
 
-	wantContains(t, tn.Kubectl("tether", "keep", "--run", wf.Name, "--for", "7d", "--dry-run"), first.Name+" kept for 7d after its run is deleted (dry run)")
-	tn.Await(first.Name, "tethered", wf)
+	wantContains(t, tn.Kubectl("tether", "keep", "--run", wf.Name, "--for", "7d", "--dry-run"), chosen.Name+" kept for 7d after its run is deleted (dry run)")
+	wantSame(t, []string{tn.AwaitHeld(chosen.Name, "tethered", wf).Annotations[fixture.KeepFor]}, "")
 	tn.Kubectl("tether", "keep", "--run", wf.Name, "--for", "7d")
-	tn.Await(other.Name, "tethered", otherRun)
-	wantContains(t, explained(tn, first.Name), "7d after its last run is deleted")
-	tn.Collect(wf)
-	tn.AwaitHeld(second.Name, "tethered")
+	wantContains(t, explained(tn, chosen.Name), "7d after its last run is deleted")
+	wantSame(t, []string{tn.Kubectl("get", "pvc", other.Name, "-o", "jsonpath={.metadata.annotations.pvc-tether/keep-for}")}, "")
+
 	wantContains(t, tn.Kubectl("tether", "keep", second.Name, "--for=3s"), "kept until", "SOONER than")
 	follow(tn, first.Name, "To have it deleted a week from now")
 	wantDeadline(tn, first.Name, week)
+	tn.AwaitDate(harness.Deadline(tn.AwaitHeld(second.Name, "expiring")))
 
 	harness.Must(t, tn.Cluster.Scale(t.Context(), 1))
-	tn.AwaitGone(second)
-	wantDeadline(tn, first.Name, week)
+	// Nobody was warned of the three seconds.
+	wantNewDeadline(tn, second.Name, day)
+	tn.Hasten(second)
+	wantNewDeadline(tn, first.Name, week)
 	follow(tn, first.Name, "To keep this claim")
 	if kept := tn.Await(first.Name, "kept"); kept.Annotations[fixture.Expires] != "" {
 		t.Errorf("a kept claim still has a deadline: %v", kept.Annotations)
@@ -328,7 +288,7 @@ func TestServerIsDown_KeepForWorksAndDeadlinesAreMetAfterwards(t *testing.T) {
 	wantContains(t, mustFail(tn, "", "keep", "--run=typo"), `no tethered or expiring claim of a run named "typo"`)
 }
 
-func TestNamespaceHasKeepFor_AdoptAddsTheHold(t *testing.T) {
+func TestNamespaceHasKeepFor_ItAppliesToAnAdoptedClaim(t *testing.T) {
 	tn := parallelTenant(t, "")
 	wf, claim := tn.Run()
 	tn.Annotate(tn.Namespace(), fixture.KeepFor, "7d")

@@ -13,13 +13,14 @@ import (
 )
 
 // KFP 12573: before anything that deletes Workflows, all claims can be saved at once.
-func TestServerIsUninstalled_KeepAllBacksOut(t *testing.T) {
+func TestServerIsUninstalled_NothingIsDeletedAndKeepAllBacksOut(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, sandbox.Options{NoArgoController: true})
 	harness.Must(t, c.Install(t.Context()))
 	first, second := harness.NewTenant(t, c, "enforce"), harness.NewTenant(t, c, "enforce")
 	firstRun, firstClaim := first.Run()
 	secondRun, secondClaim := second.Run()
+	goneRun, left := first.Run()
 	theirs := fixture.Claim("theirs")
 	theirs.OwnerReferences = []metav1.OwnerReference{fixture.OwnerOf(firstRun)}
 	harness.Create(first, theirs)
@@ -27,12 +28,19 @@ func TestServerIsUninstalled_KeepAllBacksOut(t *testing.T) {
 	// Backing out must also find a claim that has lost its reason.
 	second.Kubectl("annotate", "pvc", secondClaim.Name, fixture.Reason+"-")
 
+	replicas := c.Node.Replicas()
 	harness.Kubectl(t, c, "delete", "-k", "deploy", "--wait=false")
-	first.Await(firstClaim.Name, "tethered", firstRun)
+	for _, replica := range replicas {
+		awaitExit(t, replica)
+	}
+	first.Delete(goneRun)
+	wantSpared(first, left.Name, goneRun)
+	first.AwaitHeld(firstClaim.Name, "tethered", firstRun)
 	harness.Kubectl(t, c, "tether", "keep", "--all", "-A")
 
 	first.Await("theirs", "", firstRun)
 	first.Await("unowned", "")
+	first.Await(left.Name, "kept")
 	first.Collect(firstRun)
 	second.Collect(secondRun)
 	first.Await(firstClaim.Name, "kept")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -73,10 +72,10 @@ func TestResubmittedRunMountsTheClaim_LastOneOutDeletesIt(t *testing.T) {
 	first := runToEnd(tn, sequence("run-", fixture.VolumeTemplate("{{workflow.name}}-data")))
 	name := first.Name + "-data"
 	second := runToEnd(tn, sequence("resubmitted-", useTemplate(name, "succeed")))
-	tn.Await(name, "tethered", first, second)
+	tn.AwaitHeld(name, "tethered", first, second)
 
 	expire(tn, first)
-	claim := tn.Await(name, "tethered", second)
+	claim := tn.AwaitHeld(name, "tethered", second)
 	expire(tn, second)
 	tn.AwaitGone(claim)
 }
@@ -97,7 +96,7 @@ func TestOtherPodMountsTheClaim(t *testing.T) {
 		harness.Create(tn, fixture.Pod(claim.Name))
 		// The co-owner shows that the controller has seen the pod and let it be.
 		other := join(tn, claim.Name)
-		tn.Await(claim.Name, "tethered", wf, other)
+		tn.AwaitHeld(claim.Name, "tethered", wf, other)
 		tn.Finish(wf, wfv1.WorkflowSucceeded)
 		tn.Finish(other, wfv1.WorkflowSucceeded)
 		wantReleased(tn, wf, claim.Name, "outlived-run")
@@ -109,7 +108,7 @@ func TestOtherPodMountsTheClaim(t *testing.T) {
 		tn.FinishPod(job, corev1.PodSucceeded)
 		tn.Finish(wf, wfv1.WorkflowSucceeded)
 		other := join(tn, claim.Name)
-		tn.Await(claim.Name, "tethered", wf, other)
+		tn.AwaitHeld(claim.Name, "tethered", wf, other)
 		tn.Collect(wf)
 		tn.Collect(other)
 		tn.Delete(job)
@@ -142,7 +141,7 @@ func TestRunFails(t *testing.T) {
 	t.Run("by default: collected", func(t *testing.T) {
 		tn := parallelTenant(t, "enforce")
 		wf, name := fail(tn)
-		claim := tn.Await(name, "tethered", wf)
+		claim := tn.AwaitHeld(name, "tethered", wf)
 		expire(tn, wf)
 		tn.AwaitGone(claim)
 	})
@@ -153,20 +152,19 @@ func TestPersonRemovesAnOwner_ItIsNotPutBack(t *testing.T) {
 	creator, claim := tn.Run()
 	harness.Create(tn, fixture.StepPod(creator, claim.Name))
 	removed, staying := join(tn, claim.Name), join(tn, claim.Name)
-	tn.Await(claim.Name, "tethered", creator, removed, staying)
+	tn.AwaitHeld(claim.Name, "tethered", creator, removed, staying)
 
 	tn.Disown(claim, creator.UID)
 	tn.Disown(claim, removed.UID)
 	// A later owner shows that the controller has looked at the claim again.
-	tn.Await(claim.Name, "tethered", staying, join(tn, claim.Name))
+	tn.AwaitHeld(claim.Name, "tethered", staying, join(tn, claim.Name))
 }
 
 func TestPersonAddsAnOwner_ReleaseLeavesIt(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
-	wf, claim := tn.Run()
+	_, claim := tn.Run()
 	theirs := harness.Create(tn, fixture.Workflow("theirs-"))
-	tn.Patch(claim, fmt.Sprintf(`{"metadata":{"ownerReferences":[%s,%s]}}`,
-		wfv1.MustMarshallJSON(fixture.OwnerOf(wf)), wfv1.MustMarshallJSON(fixture.StepPod(theirs).OwnerReferences[0])))
+	tn.Patch(claim, `{"metadata":{"ownerReferences":`+wfv1.MustMarshallJSON(append(claim.OwnerReferences, fixture.StepPod(theirs).OwnerReferences[0]))+`}}`)
 	tn.Annotate(claim, fixture.Policy, "keep")
 	tn.Await(claim.Name, "kept", theirs)
 }
@@ -175,7 +173,6 @@ func TestScaledToZero_NothingIsBlockedAndTheControllerCatchesUp(t *testing.T) {
 	tn := harness.NewTenant(t, cluster, "enforce")
 	servedRun, served := tn.Run()
 	sharedRun, shared := tn.Run()
-	doomedRun, doomed := tn.Run()
 	_, disowned := tn.Run()
 
 	resume := pause(t)
@@ -185,13 +182,10 @@ func TestScaledToZero_NothingIsBlockedAndTheControllerCatchesUp(t *testing.T) {
 	other := join(tn, shared.Name)
 	tn.Patch(disowned, `{"metadata":{"ownerReferences":null}}`)
 	join(tn, disowned.Name)
-	// A pause does not disarm the references that are already there.
-	tn.Delete(doomedRun)
-	tn.AwaitGone(doomed)
 
 	resume()
 	wantReleased(tn, servedRun, served.Name, "used-by-service")
-	tn.Await(shared.Name, "tethered", sharedRun, other)
+	tn.AwaitHeld(shared.Name, "tethered", sharedRun, other)
 	tn.Await(missed.Name, "")
 	tn.Await(disowned.Name, "tethered")
 }

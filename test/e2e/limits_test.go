@@ -31,7 +31,7 @@ func TestClientIsSlowOrOversize_ServerHangsUpAndGoesOn(t *testing.T) {
 			harness.Must(t, err)
 
 			wf, claim := tn.Run()
-			harness.Must(t, harness.Check(claim, "tethered", wf))
+			harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 			answer, err := io.ReadAll(conn)
 			if os.IsTimeout(err) {
 				t.Fatal("the server did not hang up")

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,10 +17,9 @@ func TestKeyIsMistypedOnTheWorkflow_ClaimsOwnKeepForDoesNotHideIt(t *testing.T) 
 	tn := parallelTenant(t, "enforce")
 	wf, claim := tn.Run()
 	tn.Annotate(claim, fixture.KeepFor, "0")
-	tn.AwaitHeld(claim.Name, "tethered", wf)
 	tn.Annotate(wf, "pvc-tether/keep-forever", "true")
 	tn.Delete(wf)
-	awaitRecord(tn, claim.Name, "mistyped")
+	awaitRecord(tn, claim.Name, wasDeleted)
 	wantBlocker(tn, claim.Name, "mistyped")
 	wantContains(t, tn.Kubectl("tether", "keep", claim.Name, "--for=7d"), "kept until")
 	wantDeadline(tn, claim.Name, week)
@@ -52,8 +53,9 @@ func TestLengthOfTimeIsMistyped_ClaimIsHeldUntilTheMistakeIsRemoved(t *testing.T
 
 			tn.Patch(object, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, row.key))
 			harness.Eventually(t, func() error {
-				if annotations := tn.AwaitHeld(claim.Name, "tethered", wf).Annotations; containsAll(annotations[fixture.Record], "mistyped") {
-					return fmt.Errorf("the mistake is still on record: %v", annotations)
+				record := tn.AwaitHeld(claim.Name, "tethered", wf).Annotations[fixture.History]
+				if strings.Contains(record, strconv.Quote(row.key)) || strings.Contains(record, strconv.Quote(row.value)) {
+					return fmt.Errorf("the mistake is still on record: %s", record)
 				}
 				return nil
 			})

@@ -42,9 +42,9 @@ func TestPersonEditsTheDeadline(t *testing.T) {
 		keepFor  string
 		in, want time.Duration
 	}{
-		"a past date gives the last notice":    {keepFor: "7d", in: -365 * day, want: day},
-		"or the countdown, if that is shorter": {keepFor: "1h", in: -365 * day, want: time.Hour},
-		"a future date stands":                 {keepFor: "7d", in: time.Hour, want: time.Hour - time.Second},
+		"a past date gives the last notice": {keepFor: "7d", in: -365 * day, want: day},
+		"even if the countdown was shorter": {keepFor: "1h", in: -365 * day, want: day},
+		"a future date stands":              {keepFor: "7d", in: time.Hour, want: time.Hour - time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tn := holding(parallelTenant(t, "enforce"), row.keepFor)
@@ -55,7 +55,7 @@ func TestPersonEditsTheDeadline(t *testing.T) {
 	}
 }
 
-func TestDeadlinePassesWhileTheServerCannotAct_ClaimGetsANewOne(t *testing.T) {
+func TestDeadlinePassesWhileTheServerCannotAct_ClaimGetsTheWholeLastNotice(t *testing.T) {
 	t.Parallel()
 	scale := func(replicas int) func(*harness.Tenant) {
 		return func(tn *harness.Tenant) { harness.Must(tn.T, tn.Cluster.Scale(tn.T.Context(), replicas)) }
@@ -70,21 +70,17 @@ func TestDeadlinePassesWhileTheServerCannotAct_ClaimGetsANewOne(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tn := holding(ownCluster(t), "20s")
+			tn := holding(ownCluster(t), "0")
 			harness.Must(t, tn.Cluster.AddFlags(t.Context(), "--drain-delay=0s"))
-			claim := expiringClaim(tn)
+			wf, claim := tn.Run()
+			deadline := tn.SetDeadline(claim, 20*time.Second)
+			tn.Delete(wf)
+			awaitWarning(tn, claim.Name, deadline)
 			row.begin(tn)
-			tn.AwaitDate(harness.Deadline(claim))
+			tn.AwaitDate(deadline)
 			row.end(tn)
-			harness.Eventually(t, func() error {
-				current := tn.AwaitHeld(claim.Name, "expiring")
-				if harness.Deadline(current).Before(harness.Deadline(claim).Add(20 * time.Second)) {
-					return fmt.Errorf("it has no new deadline: %v", current.Annotations)
-				}
-				awaitWarning(tn, claim.Name, harness.Deadline(current))
-				return nil
-			})
-			tn.AwaitGone(claim)
+			wantNewDeadline(tn, claim.Name, day)
+			tn.Hasten(claim)
 		})
 	}
 }
@@ -100,16 +96,15 @@ func TestDeadlinePassesUnderAnotherOwner_RemovingItGivesANewOne(t *testing.T) {
 }
 
 func TestEventsCannotBeRecorded_NothingIsDeletedUntilItsWarningIsOut(t *testing.T) {
-	tn := holding(soleReplica(t), "0")
+	tn := holding(soleReplica(t), "3s")
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/namespaces/" + tn.Name + "/events"})
 	wf, claim := tn.Run()
 	tn.Delete(wf)
-	tn.AwaitDate(harness.Deadline(tn.AwaitHeld(claim.Name, "expiring")))
-	tn.AwaitADeletion()
-	tn.AwaitHeld(claim.Name, "expiring")
+	// Its three seconds pass unannounced.
+	wantDeadline(tn, claim.Name, day)
 	tn.Cluster.Faults.Set(sandbox.Fault{})
-	awaitEvent(tn, claim.Name, "Expiring")
-	tn.AwaitGone(claim)
+	wantNewDeadline(tn, claim.Name, day)
+	tn.Hasten(claim)
 }
 
 func TestRolloutComesDuringAWave_NoClaimGetsANewDeadline(t *testing.T) {
@@ -138,19 +133,23 @@ func TestRolloutComesDuringAWave_NoClaimGetsANewDeadline(t *testing.T) {
 }
 
 func TestDeletionIsRefused_RetriesDoNotReadTheNamespaceAgain(t *testing.T) {
-	tn := holding(soleReplica(t), "0")
+	tn := soleReplica(t)
+	claim := expiredByHand(tn)
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Only: "/namespaces/" + tn.Name + "/cronjobs"})
 	harness.Kubectl(t, tn.Cluster, "patch", "clusterrole", "pvc-tether", "--type=json", "-p",
 		`[{"op":"test","path":"/rules/7/verbs/4","value":"delete"},{"op":"remove","path":"/rules/7/verbs/4"}]`)
 	server := fixture.User("pvc-tether-system", "pvc-tether")
 	harness.Must(t, tn.Cluster.AwaitAccess(t.Context(), server, authorizationv1.ResourceAttributes{Verb: "delete", Resource: "persistentvolumeclaims"}, false))
-	expiringClaim(tn)
 	harness.Eventually(t, func() error {
-		if refusals := harness.Metric(t, tn.Cluster, "pvc_tether_reconcile_errors_total"); refusals < 3 {
-			return fmt.Errorf("%v deletions have been refused", refusals)
+		stillThere := tn.BringDeadlineNear(claim)
+		if refusals := strings.Count(harness.Logs(t, tn.Cluster), "cannot delete expired claims"); refusals < 3 {
+			return fmt.Errorf("%d deletions have been refused: %w", refusals, stillThere)
 		}
 		return nil
 	})
+	if counted := harness.Metric(t, tn.Cluster, "pvc_tether_reconcile_errors_total"); counted < 3 {
+		t.Errorf("three refusals were counted as %v", counted)
+	}
 	if readings := tn.Cluster.Faults.Hits(); readings != 1 {
 		t.Errorf("three tries took %d readings", readings)
 	}

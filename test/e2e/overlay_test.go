@@ -35,7 +35,7 @@ func TestOverlayMovesAndRenamesTheInstall_ItWorksAndStaysConfined(t *testing.T) 
 		_, err := c.Kubectl(t.Context(), "delete", "pvc", "-n", tn.Name, data.Name, "--dry-run=server", "--as="+fixture.User(namespace, account))
 		return err
 	}
-	wantError(t, deleteAs("storage-tools", "ops-pvc-tether-v1"), "may delete only")
+	wantError(t, deleteAs("storage-tools", "ops-pvc-tether-v1"), "may delete or let go of only")
 	wantContains(t, awaitDoctor(tn, "ops-pvc-tether-claims-v1 refused"), "ops-pvc-tether-ca-bundle-v1 refused", "2 of 2 replicas ready in storage-tools", "rolebinding ops-pvc-tether-v1-", "--clusterrole=ops-pvc-tether-workflow-finalizers-v1")
 	tn.Kubectl("tether", "doctor")
 

@@ -40,7 +40,7 @@ func TestTTLRunsOut_ScratchGoesAndKeptSiblingStays(t *testing.T) {
 			tn := parallelTenant(t, "enforce")
 			wf := runToEnd(tn, load(t, path))
 			scratch, model := claimEndingIn(tn, "-scratch"), claimEndingIn(tn, "-model")
-			harness.Must(t, harness.Check(scratch, "tethered", wf))
+			harness.Must(t, harness.CheckHeld(scratch, "tethered", wf))
 
 			expire(tn, wf)
 			tn.AwaitGone(scratch)
@@ -54,11 +54,11 @@ func TestTwoRunsAtOnce_EachOwnsOnlyItsClaim(t *testing.T) {
 	first, second := harness.Create(tn, load(t, argoPipeline)), harness.Create(tn, load(t, argoPipeline))
 	tn.AwaitPhase(first, wfv1.WorkflowSucceeded)
 	tn.AwaitPhase(second, wfv1.WorkflowSucceeded)
-	firstClaim := tn.Await(first.Name+"-scratch", "tethered", first)
+	firstClaim := tn.AwaitHeld(first.Name+"-scratch", "tethered", first)
 
 	expire(tn, first)
 	tn.AwaitGone(firstClaim)
-	tn.Await(second.Name+"-scratch", "tethered", second)
+	tn.AwaitHeld(second.Name+"-scratch", "tethered", second)
 }
 
 func TestHandNamedRunUsesATemplateFromElsewhere_ClaimIsTethered(t *testing.T) {
@@ -78,7 +78,7 @@ func TestHandNamedRunUsesATemplateFromElsewhere_ClaimIsTethered(t *testing.T) {
 			tn := parallelTenant(t, "enforce")
 			tn.Kubectl("apply", "-f", "examples/argo/workflow-template.yaml")
 			awaitTemplate(tn)
-			claim := tn.Await("train-scratch", "tethered", runToEnd(tn, wf))
+			claim := tn.AwaitHeld("train-scratch", "tethered", runToEnd(tn, wf))
 			expire(tn, wf)
 			tn.AwaitGone(claim)
 		})
@@ -158,7 +158,7 @@ func TestCronWorkflowNamesTheRun_ClaimIsTethered(t *testing.T) {
 	wf.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cron, wfv1.SchemeGroupVersion.WithKind("CronWorkflow"))}
 	name := harness.Create(tn, wf).Name + "-data"
 	claim := tn.CreateAs(harness.Create(tn, fixture.VolumePod(wf, name)), fixture.Claim(name))
-	harness.Must(t, harness.Check(claim, "tethered", wf))
+	harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 
 	// KFP 12573: deleting a schedule deletes its runs, and so their claims.
 	tn.Delete(cron)

@@ -73,7 +73,7 @@ func TestExpiringClaimIsCopied_CopyIsReleased(t *testing.T) {
 	wantContains(t, explained(tn, "copy"), "copied from another claim")
 
 	// An earlier release recorded no UID, only when the countdown began.
-	delete(original.Annotations, fixture.Record)
+	delete(original.Annotations, fixture.History)
 	original.Annotations[fixture.Hold] = fmt.Sprintf(`{"namespace":{"for":"7d"},"since":%d,"seconds":604800}`, time.Now().Add(-time.Hour).Unix())
 	applyCopy(tn, "copy-of-an-older-one", original)
 	tn.Await("copy-of-an-older-one", "copied")

@@ -128,7 +128,7 @@ func TestKFPRetriesAV2Run_ItMountsItsClaimAgain(t *testing.T) {
 	tn.AwaitPhase(harness.Create(tn, wf), wfv1.WorkflowFailed)
 	claim := onlyClaim(tn)
 	tn.Collect(wf)
-	tn.AwaitHeld(claim.Name, "expiring")
+	announced := harness.Deadline(wantDeadline(tn, claim.Name, time.Hour))
 
 	retry := fixture.RetriedByKFP(wf)
 	retry.GetTemplateByName("system-container-impl").Metadata.Annotations["sandbox/outcome"] = "succeed"
@@ -136,8 +136,11 @@ func TestKFPRetriesAV2Run_ItMountsItsClaimAgain(t *testing.T) {
 	tn.AwaitHeld(claim.Name, "tethered", harness.Create(tn, retry))
 	resumeRetry(tn, retry)
 	tn.AwaitPhase(retry, wfv1.WorkflowSucceeded)
-	// The success makes up for the failure, so keep-failed-for no longer applies.
-	awaitRecord(tn, claim.Name, `"succeeded":true`)
+	awaitRecord(tn, claim.Name, hasSucceeded)
 	tn.Delete(retry)
-	tn.AwaitGone(claim)
+	// The success makes up for the failure, so keep-failed-for does not start again. The date that was announced stands.
+	if deadline := harness.Deadline(tn.AwaitHeld(claim.Name, "expiring")); !deadline.Equal(announced) {
+		t.Errorf("the deadline has moved from %s to %s", announced, deadline)
+	}
+	tn.Hasten(claim)
 }

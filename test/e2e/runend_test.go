@@ -21,6 +21,12 @@ const (
 	claimWatch    = "/v1/persistentvolumeclaims"
 )
 
+// What a claim's record says of a run.
+const (
+	hasSucceeded = `"outcome":"succeeded"`
+	wasDeleted   = `"deleted":true`
+)
+
 // awaitRecord waits until one of our annotations on a claim holds some text.
 func awaitRecord(tn *harness.Tenant, claim, text string) {
 	tn.T.Helper()
@@ -40,44 +46,13 @@ func awaitWatches(tn *harness.Tenant) {
 	tn.Await(sentinel.Name, "kept")
 }
 
-func TestRunsGoDuringAPause_TheyCountAsFailed(t *testing.T) {
-	tn := holding(ownCluster(t), "0")
-	plainRun, plain := tn.Run()
-	longRun, long := tn.Run()
-	tn.Annotate(longRun, fixture.KeepFailedFor, "2w")
-	awaitRecord(tn, long.Name, "2w")
-	ownRun := fixture.Workflow("run-")
-	ownRun.Annotations[fixture.OnFailure] = "keep"
-	own := tn.CreateAs(harness.Create(tn, fixture.VolumePod(harness.Create(tn, ownRun), "data-")), fixture.Claim("data-"))
-
-	careful := holding(harness.NewTenant(t, tn.Cluster, "enforce"), "0")
-	careful.Annotate(careful.Namespace(), fixture.OnFailure, "keep")
-	failedRun, failed := careful.Run()
-	succeededRun, succeeded := careful.Run()
-	careful.Annotate(succeededRun, fixture.KeepFailedFor, "2w")
-	careful.Finish(succeededRun, wfv1.WorkflowSucceeded)
-	awaitRecord(careful, succeeded.Name, `"succeeded":true`)
-
-	harness.Must(t, tn.Cluster.Scale(t.Context(), 0))
-	careful.Finish(failedRun, wfv1.WorkflowFailed)
-	for _, wf := range []*wfv1.Workflow{plainRun, longRun, ownRun, failedRun, succeededRun} {
-		tn.Delete(wf)
-	}
-	harness.Must(t, tn.Cluster.Scale(t.Context(), 2))
-	tn.Await(own.Name, "failed-run")
-	careful.Await(failed.Name, "failed-run")
-	wantDeadline(tn, long.Name, 2*week)
-	wantDeadline(tn, plain.Name, day)
-	wantDeadline(careful, succeeded.Name, day)
-}
-
 func TestOneReplicasWatchIsLate_ItShortensNothingAndTheReplicasDoNotFight(t *testing.T) {
 	tn := holding(ownCluster(t), "1h")
 	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_fresh", 2)
 	wf, claim := tn.Run()
 	tn.Annotate(wf, fixture.KeepFailedFor, "2h")
 	tn.Finish(wf, wfv1.WorkflowSucceeded)
-	awaitRecord(tn, claim.Name, `"succeeded":true`)
+	awaitRecord(tn, claim.Name, hasSucceeded)
 	tn.AwaitADeletion()
 
 	// The run is retried in place and fails, which one replica does not hear of.
@@ -115,7 +90,7 @@ func TestClaimWatchIsLate_RunsLastStateStillCounts(t *testing.T) {
 }
 
 func TestOneKindCannotBeRead_RaisedKeepForIsNotForgotten(t *testing.T) {
-	tn := holding(soleReplica(t), "0")
+	tn := soleReplica(t)
 	wf, claim := tn.Run()
 	tn.Cluster.Faults.Set(sandbox.Fault{Status: http.StatusForbidden, Only: "/cronjobs"})
 	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_fresh", 0)
@@ -128,7 +103,7 @@ func TestOneKindCannotBeRead_RaisedKeepForIsNotForgotten(t *testing.T) {
 }
 
 func TestPatchesFailForAWhile_LastStateIsKeptUntilItIsWritten(t *testing.T) {
-	tn := holding(soleReplica(t), "0")
+	tn := soleReplica(t)
 	wf, claim := tn.Run()
 	second := join(tn, claim.Name)
 	tn.AwaitHeld(claim.Name, "tethered", wf, second)
@@ -143,14 +118,15 @@ func TestPatchesFailForAWhile_LastStateIsKeptUntilItIsWritten(t *testing.T) {
 	wantDeadline(tn, claim.Name, week)
 }
 
-func TestLastStateComesAfterTheCountdownHasBegun_ItStillAddsTime(t *testing.T) {
-	tn := holding(soleReplica(t), "0")
+func TestLastStateComesLate_ClaimWaitsForIt(t *testing.T) {
+	tn := soleReplica(t)
 	awaitWatches(tn)
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Silent: true, Only: workflowWatch})
 	wf, claim := tn.Run()
 	tn.Annotate(wf, fixture.KeepFor, "2w")
 	tn.Delete(wf)
-	wantDeadline(tn, claim.Name, day)
+	tn.AwaitHeld(claim.Name, "tethered")
+	wantBlocker(tn, claim.Name, "end-unseen")
 	tn.Cluster.Faults.Set(sandbox.Fault{})
 	wantDeadline(tn, claim.Name, 2*week)
 }

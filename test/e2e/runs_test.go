@@ -76,7 +76,7 @@ func TestQueuedV2RunIsGivenClaimsInSevenWays_ItOwnsThemAll(t *testing.T) {
 	wf.Spec.Suspend = new(true)
 	harness.Create(tn, wf)
 	for _, way := range ways {
-		tn.Await(claim(way), "tethered", maker, wf)
+		tn.AwaitHeld(claim(way), "tethered", maker, wf)
 	}
 }
 
@@ -86,7 +86,7 @@ func TestStepLooksUpAClaim_ItsRunOwnsItBeforeTheMount(t *testing.T) {
 	lookUp := fixture.VolumeTemplate(maker.Name + "-data")
 	lookUp.Resource.Action = "get"
 	user := harness.Create(tn, usingOutput("user-", lookUp, "{.metadata.name}"))
-	claim := tn.Await(maker.Name+"-data", "tethered", maker, user)
+	claim := tn.AwaitHeld(maker.Name+"-data", "tethered", maker, user)
 	expire(tn, maker)
 	resume(tn, user)
 	tn.AwaitPhase(user, wfv1.WorkflowSucceeded)
@@ -115,7 +115,7 @@ func TestSecondRunAppliesATerminatingClaim_ItLosesTheClaim(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
 	first := harness.Create(tn, applyingRun())
 	awaitWaiting(tn, first)
-	claim := tn.Await("nightly-disk", "tethered", first)
+	claim := tn.AwaitHeld("nightly-disk", "tethered", first)
 	stopping := harness.Create(tn, fixture.Pod(claim.Name))
 	tn.FinishPod(stopping, corev1.PodFailed)
 	tn.Patch(claim, `{"metadata":{"finalizers":["kubernetes.io/pvc-protection","example.com/grace-period"]}}`)
@@ -153,7 +153,7 @@ func TestChildWorkflowMakesTheClaim_ItsParentOwnsItToo(t *testing.T) {
 	child := &wfv1.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: tn.Name}}
 	child.Name = parent.Status.Nodes.FindByDisplayName("first").Outputs.Parameters[0].GetValue()
 	tn.AwaitPhase(child, wfv1.WorkflowSucceeded)
-	claim := tn.Await(child.Name+"-disk", "tethered", child, parent)
+	claim := tn.AwaitHeld(child.Name+"-disk", "tethered", child, parent)
 	expire(tn, child)
 	resume(tn, parent)
 	tn.AwaitPhase(parent, wfv1.WorkflowSucceeded)
@@ -169,8 +169,8 @@ func TestRunHasAWideFanOutAndALongList_ItWantsOnlyTheClaimsThatItNames(t *testin
 	wide := fixture.FanOut(append(fixture.Numbered("shard-", 1999), inOutput.Name))
 	wide.Spec.Arguments = withArgument("items", wfv1.MustMarshallJSON(append(fixture.Numbered("item-", 4999), inList.Name))).Arguments
 	own := tn.Provision(harness.Create(tn, wide), "data", "absent")
-	tn.Await(inList.Name, "tethered", maker, wide)
-	tn.Await(inOutput.Name, "tethered", maker, wide)
+	tn.AwaitHeld(inList.Name, "tethered", maker, wide)
+	tn.AwaitHeld(inOutput.Name, "tethered", maker, wide)
 	tn.Delete(maker)
 	tn.AwaitGone(other)
 

@@ -40,7 +40,7 @@ func TestSIGTERM_ServerDrainsAndExitsCleanly(t *testing.T) {
 	harness.Kubectl(t, cluster, "rollout", "restart", "-n", "pvc-tether-system", "deployment/pvc-tether")
 	harness.Eventually(t, func() error {
 		wf, claim := tn.Run()
-		harness.Must(t, harness.Check(claim, "tethered", wf))
+		harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 		if old[0].Exited() == nil || old[1].Exited() == nil {
 			return errors.New("the old replicas are still running")
 		}
@@ -79,8 +79,8 @@ func TestAlerts_UseMetricsThatExist(t *testing.T) {
 	alerts, err := os.ReadFile(filepath.Join(cluster.Tools.Root, "deploy/chart/alerts.yaml"))
 	harness.Must(t, err)
 	for _, name := range regexp.MustCompile(`pvc_tether_\w+`).FindAllString(string(alerts), -1) {
-		// These need --namespace-metrics. Their alert is fired by "make test-dashboard".
-		if !strings.HasPrefix(name, "pvc_tether_namespace_") {
+		// The first need --namespace-metrics, and "make test-dashboard" fires their alert. The second exists only during a stall.
+		if !strings.HasPrefix(name, "pvc_tether_namespace_") && name != unreadableKind {
 			harness.Metric(t, cluster, name)
 		}
 	}

@@ -66,7 +66,7 @@ func TestKeepIsOnAStepsTemplate_ItCoversTheStepsWithin(t *testing.T) {
 	wf := sequence("run-", group, scratch)
 	wf.Spec.Templates = append(wf.Spec.Templates, model)
 	tn.Await(runToEnd(tn, wf).Name+"-model", "kept")
-	tn.Await(wf.Name+"-scratch", "tethered", wf)
+	tn.AwaitHeld(wf.Name+"-scratch", "tethered", wf)
 }
 
 func TestAuditedRunSaysKeepAndGoes_ClaimIsNotCalledLeaked(t *testing.T) {
@@ -113,7 +113,7 @@ func TestStepSaidKeepAndItsPodIsGone_ClaimIsStillKept(t *testing.T) {
 	resume()
 	for i, tn := range tenants {
 		tn.Await(claimEndingIn(tn, "-model").Name, "kept")
-		tn.Await(claimEndingIn(tn, "-scratch").Name, "tethered", runs[i])
+		tn.AwaitHeld(claimEndingIn(tn, "-scratch").Name, "tethered", runs[i])
 	}
 }
 
@@ -128,9 +128,9 @@ func TestClaimsYAMLIsCopied_CopyIsJudgedAfresh(t *testing.T) {
 	harness.Must(t, harness.Check(harness.Create(tn, copyOf("by-a-person")), ""))
 	second := harness.Create(tn, fixture.Workflow("run-"))
 	step := harness.Create(tn, fixture.VolumePod(second, "data-"))
-	harness.Must(t, harness.Check(tn.CreateAs(step, copyOf("data-")), "tethered", second))
+	harness.Must(t, harness.CheckHeld(tn.CreateAs(step, copyOf("data-")), "tethered", second))
 	harness.Must(t, harness.Check(tn.CreateAs(step, copyOf("datasets")), "shared-name"))
-	tn.Await(original.Name, "tethered", first)
+	tn.AwaitHeld(original.Name, "tethered", first)
 }
 
 // addWebhook has the API server call handler, after pvc-tether, for one resource in the tenant's namespace.

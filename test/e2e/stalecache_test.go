@@ -43,7 +43,7 @@ func TestWorkflowCacheIsStale_AdmissionReadsLive(t *testing.T) {
 	// A co-owner shows that the caches hold the Workflow and its pods.
 	first, shared := tn.Run()
 	harness.Create(tn, fixture.StepPod(wf, shared.Name))
-	tn.Await(shared.Name, "tethered", first, wf)
+	tn.AwaitHeld(shared.Name, "tethered", first, wf)
 
 	freeze(tn, "/v1alpha1/workflows")
 	tn.Annotate(wf, fixture.Policy, "keep")
@@ -55,7 +55,7 @@ func TestPodCacheIsStale_ControllerDoesNotReleaseOnItsWord(t *testing.T) {
 	wf, claim := tn.Run()
 	job := harness.Create(tn, fixture.Pod(claim.Name))
 	other := join(tn, claim.Name)
-	tn.Await(claim.Name, "tethered", wf, other)
+	tn.AwaitHeld(claim.Name, "tethered", wf, other)
 
 	freeze(tn, "/api/v1/pods")
 	tn.FinishPod(job, corev1.PodSucceeded)
@@ -74,7 +74,7 @@ func TestRunSaysKeepAndIsDeletedBeforeTheControllerActs_ItsLastStateCounts(t *te
 	tn := soleReplica(t)
 	wf, claim := tn.Run()
 	// A second owner keeps the garbage collector off, so that only the controller's memory is tested.
-	tn.Await(claim.Name, "tethered", wf, join(tn, claim.Name))
+	tn.AwaitHeld(claim.Name, "tethered", wf, join(tn, claim.Name))
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/persistentvolumeclaims/" + claim.Name})
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Collect(wf)

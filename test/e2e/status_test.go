@@ -224,7 +224,7 @@ func TestPluginGetsBadInput_ItNamesTheCause(t *testing.T) {
 		"status --older-than=7":            "a length of time",
 		"status absent":                    `has no claim "absent"`,
 		"expire --all":                     "as in --in 14d",
-		"expire --all --in=6M":             "may mean months",
+		"expire --all --in=6M":             "may mean minutes or months; write 6min or 180d",
 		"expire --in=7d":                   "or give --all",
 		"expire --in=7d --reason=kept":     `"kept" is not one of`,
 		"expire a --in=7d --older-than=1d": "cannot be named together",

@@ -21,7 +21,7 @@ func TestClaimsAreBound_SizeCostAndReclaimFollowTheirVolumes(t *testing.T) {
 		claim := fixture.Claim(wf.Name + "-" + class)
 		claim.Spec.StorageClassName, claim.Spec.Resources.Requests[corev1.ResourceStorage] = &class, resource.MustParse("1500Mi")
 		tn.Kubectl("wait", "pvc/"+tn.CreateAs(step, claim).Name, "--for=jsonpath={.status.phase}=Bound", "--timeout=2m")
-		volumes[class] = &corev1.PersistentVolume{ObjectMeta: fixture.Meta(tn.Await(claim.Name, "tethered", wf).Spec.VolumeName)}
+		volumes[class] = &corev1.PersistentVolume{ObjectMeta: fixture.Meta(tn.AwaitHeld(claim.Name, "tethered", wf).Spec.VolumeName)}
 	}
 
 	// Each disk is rounded up to 2 GiB.

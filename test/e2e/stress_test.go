@@ -61,7 +61,7 @@ func TestObjectsArePastOurLimits_TheyAreNamedAndOtherTenantsAreServed(t *testing
 	other.Finish(otherRun, wfv1.WorkflowSucceeded)
 	hostile.Finish(hostileRun, wfv1.WorkflowSucceeded)
 	hostile.Await(mounted.Name, "outlived-run")
-	other.Await(claim.Name, "tethered", otherRun)
+	other.AwaitHeld(claim.Name, "tethered", otherRun)
 	other.Annotate(otherRun, fixture.Policy, "keep")
 	other.Await(claim.Name, "kept")
 	wantContains(t, hostile.Kubectl("tether", "status"), "forged-")
@@ -93,7 +93,7 @@ func TestRunsJoinOneAtATime_EachCostsFewReadsAndOneEvent(t *testing.T) {
 	owners := []*wfv1.Workflow{wf}
 	for range runs {
 		owners = append(owners, join(tn, claim.Name))
-		tn.Await(claim.Name, "tethered", owners...)
+		tn.AwaitHeld(claim.Name, "tethered", owners...)
 	}
 	if reads := tn.Cluster.Faults.Hits(); reads < runs || reads > 3*runs {
 		t.Errorf("%d runs took %d reads of Workflows", runs, reads)
@@ -134,12 +134,13 @@ func TestRunIsDeletedAtOnceWhileTheCollectorIsPaused_NoWantedClaimIsLost(t *test
 	}
 }
 
-func TestCollectorWinsTheRace_LossIsLoggedAndCounted(t *testing.T) {
+func TestClaimWithoutAHoldLosesTheRace_LossIsLoggedAndCounted(t *testing.T) {
 	tn := soleReplica(t)
 	plainRun, plain := tn.Run()
 	wf, claim := tn.Run()
-	tn.Await(claim.Name, "tethered", wf)
-	harness.AwaitMetric(t, tn.Cluster, "pvc_tether_caches_synced", 1)
+	removeHold(tn, plain)
+	removeHold(tn, claim)
+	awaitWatches(tn)
 	tn.Cluster.Faults.SetQuietly(sandbox.Fault{Status: http.StatusInternalServerError, Only: "/persistentvolumeclaims/"})
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Delete(plainRun)
@@ -216,7 +217,7 @@ func TestAnotherWebhookStampsEveryUpdate_ReleasesWork(t *testing.T) {
 		}
 		return nil
 	})
-	tn.Await(claim.Name, "tethered", wf, join(tn, claim.Name))
+	tn.AwaitHeld(claim.Name, "tethered", wf, join(tn, claim.Name))
 	tn.Annotate(wf, fixture.Policy, "keep")
 	tn.Await(claim.Name, "kept")
 }
@@ -242,5 +243,5 @@ func TestIdleConnectionsFillEveryPort_NewcomersAreStillAnswered(t *testing.T) {
 		}
 	}
 	wf, claim := tn.Run()
-	harness.Must(t, harness.Check(claim, "tethered", wf))
+	harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 }

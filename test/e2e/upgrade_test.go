@@ -47,6 +47,21 @@ func format1CA(t *testing.T) *corev1.Secret {
 	}}
 }
 
+func TestOlderClaimHasNoHold_ItGetsOneInAnyMode(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"enforce", "audit", "off", ""} {
+		t.Run("mode="+mode, func(t *testing.T) {
+			tn := parallelTenant(t, mode)
+			wf := harness.Create(tn, fixture.Workflow("run-"))
+			claim := harness.Create(tn, fixture.Claim(wf.Name+"-data"))
+			// By a patch, since admission would take a new claim with these marks for a copy.
+			tn.Patch(claim, fmt.Sprintf(`{"metadata":{"annotations":{"pvc-tether/reason":"tethered","pvc-tether/workflow":"%s/%s"},"ownerReferences":[%s]}}`,
+				wf.Name, wf.UID, fmt.Sprintf(format1Reference, wf.Name, wf.UID, false)))
+			tn.AwaitHeld(claim.Name, "tethered", wf)
+		})
+	}
+}
+
 func TestUpgradeFromFormat1_AllThatWasStoredOpensWhole(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, sandbox.Options{NoArgoController: true})
@@ -84,11 +99,11 @@ func TestUpgradeFromFormat1_AllThatWasStoredOpensWhole(t *testing.T) {
 		t.Errorf("states (-want +got):\n%s", diff)
 	}
 	// The owner that a person removed is not put back.
-	tn.Await(name("shared"), "tethered", creator, joined, join(tn, name("shared")))
+	tn.AwaitHeld(name("shared"), "tethered", creator, joined, join(tn, name("shared")))
 	tn.Kubectl("annotate", "pvc", name("wanted"), fixture.Policy+"=keep")
 	tn.Await(name("wanted"), "kept")
 	tn.Kubectl("tether", "adopt", "--all", "--yes")
-	plain, audited := tn.Await(name("plain"), "tethered", creator), tn.Await(name("audited"), "tethered", creator)
+	plain, audited := tn.AwaitHeld(name("plain"), "tethered", creator), tn.AwaitHeld(name("audited"), "tethered", creator)
 	tn.Delete(creator)
 	tn.AwaitGone(plain)
 	tn.AwaitGone(audited)
