@@ -46,7 +46,7 @@ func TestOurAccountOnClaimsWithoutAHold(t *testing.T) {
 	ref := func(wf *wfv1.Workflow) string { return wfv1.MustMarshallJSON(fixture.OwnerOf(wf)) }
 	const onlyOurs, onlyBeside, allAtOnce = "may change only", "may add only", "may remove only"
 	for name, row := range map[string]struct{ claim, patch, refusal string }{
-		"release":                  {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept"}}}`, ""},
+		"release":                  {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept","record.pvc-tether/history":null}}}`, ""},
 		"add a co-owner":           {tethered.Name, owners(ref(wf) + "," + ref(other)), ""},
 		"first owner":              {"unowned", owners(ref(wf)), onlyBeside},
 		"first owner again":        {"disowned", owners(ref(wf)), onlyBeside},
@@ -110,7 +110,7 @@ func TestOurAccountOnHeldClaims(t *testing.T) {
 	const onlyBeside, allAtOnce, mark = "may add only", "may remove only", "may not mark"
 	for name, row := range map[string]struct{ claim, patch, refusal string }{
 		"add the hold":                      {plain.Name, patch("tethered", workflow(plainRun), hold), ""},
-		"release, hold included":            {tethered.Name, patch("kept"), ""},
+		"release, hold included":            {tethered.Name, `{"metadata":{"ownerReferences":null,"annotations":{"pvc-tether/reason":"kept","record.pvc-tether/history":null}}}`, ""},
 		"tether an expiring claim again":    {expiring.Name, patch("tethered", hold, workflow(plainRun)), ""},
 		"hold an unowned claim":             {forged, patch("expiring", hold), onlyBeside},
 		"add a hold that is no owner":       {plain.Name, patch("tethered", workflow(plainRun), deadHold), onlyBeside},

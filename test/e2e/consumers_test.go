@@ -10,6 +10,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -170,8 +171,12 @@ func TestReleaseLeavesSomeoneElsesOwner_EventAndExplainSaySo(t *testing.T) {
 func awaitEvent(tn *harness.Tenant, claim, reason string) (text string) {
 	tn.T.Helper()
 	harness.Eventually(tn.T, func() error {
-		if text = tn.Kubectl("get", "events", "--field-selector=reason="+reason+",involvedObject.name="+claim, "-o", "jsonpath={range .items[*]}{.type} {.message}{end}"); text == "" {
-			return fmt.Errorf("claim %s has no Event %s", claim, reason)
+		events, err := tn.Cluster.Kube.CoreV1().Events(tn.Name).List(tn.T.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + claim})
+		if err != nil || len(events.Items) == 0 {
+			return errors.Join(err, fmt.Errorf("claim %s has no Event %s", claim, reason))
+		}
+		for _, event := range events.Items {
+			text += event.Type + " " + event.Message
 		}
 		return nil
 	})

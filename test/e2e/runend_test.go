@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
@@ -31,7 +32,11 @@ const (
 func awaitRecord(tn *harness.Tenant, claim, text string) {
 	tn.T.Helper()
 	harness.Eventually(tn.T, func() error {
-		if annotations := tn.Kubectl("get", "pvc", claim, "-o", "jsonpath={.metadata.annotations.*}"); !strings.Contains(annotations, text) {
+		current, err := tn.Cluster.Kube.CoreV1().PersistentVolumeClaims(tn.Name).Get(tn.T.Context(), claim, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if annotations := fmt.Sprint(current.Annotations); !strings.Contains(annotations, text) {
 			return fmt.Errorf("claim %s has no %s in %s", claim, text, annotations)
 		}
 		return nil

@@ -58,9 +58,9 @@ func TestOneObjectsLengthIsMistyped_AnotherCannotClearTheMistake(t *testing.T) {
 			visit(tn, claim, "", "3s")
 		},
 		"the Namespace's own typo is mended": func(tn *harness.Tenant, claim string) {
+			visit(tn, claim, "forever", "")
 			tn.Annotate(tn.Namespace(), fixture.KeepFor, "a month")
 			awaitRecord(tn, claim, "a month")
-			visit(tn, claim, "forever", "")
 			tn.Annotate(tn.Namespace(), fixture.KeepFor, "3s")
 			awaitRecord(tn, claim, `"3s"`)
 		},
