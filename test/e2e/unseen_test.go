@@ -45,7 +45,9 @@ func TestNobodySawTheRunsEnd_ClaimIsReleasedAndOnlyAPersonCanExpireIt(t *testing
 		t.Errorf("counted %v releases, want 4", released)
 	}
 
-	wantContains(t, unwrapped(tn.Kubectl("tether", "expire", "--all", "--older-than=0", "--in=1h", "--yes")), "Nothing to expire")
+	out, err := tether(tn, "", "expire", "--all", "--older-than=0", "--in=1h", "--yes")
+	harness.Must(t, err)
+	wantContains(t, unwrapped(out), "Nothing to expire")
 	tn.Await(plain.Name, "end-unseen")
 
 	tn.Kubectl("tether", "expire", plain.Name, "--in=1h", "--yes")
