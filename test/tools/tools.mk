@@ -21,7 +21,7 @@ KIND_VERSION := 0.31.0
 KREW_VERSION := 0.4.3
 KFP_VERSION := 1.8.22
 # The commit that "make test-upgrade" starts from.
-LAST_RELEASE := 5ebabb5
+LAST_RELEASE := 968b1f1
 
 MICROMAMBA ?= $(shell command -v micromamba)
 
