@@ -37,59 +37,41 @@ func main() {
 		fmt.Println("Kubernetes, Argo and pvc-tether are real. The node and KFP's driver are stand-ins.")
 
 		fmt.Println("\n1. In a namespace without the label")
-		if err := (run{c, "unlabelled", ""}).show(ctx, "", model, scratch); err != nil {
+		if err := (run{c, "unlabelled", "", ""}).showALeak(ctx); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim has leaked. It would be billed for ever.")
 
-		fmt.Println("\n2. In a namespace labelled pvc-tether/mode=enforce")
-		if err := (run{c, "opted-in", ""}).show(ctx, "enforce", model); err != nil {
+		fmt.Println("\n2. In a namespace labelled pvc-tether/mode=enforce, with no other setting")
+		fmt.Println("   The Namespace becomes a second owner. That is the hold: Kubernetes deletes nothing until pvc-tether lets go.")
+		if err := (run{c, "opted-in", "enforce", ""}).showACleanUp(ctx); err != nil {
 			return err
 		}
 		fmt.Println("   The scratch claim went with its Workflow, and the model stayed.")
 
 		fmt.Println("\n3. The same, with pvc-tether/keep-for=8s on the namespace")
-		fmt.Println("   The namespace becomes a second owner, which holds the claim when its Workflow goes.")
-		held := run{c, "team-a", "8s"}
-		if err := held.show(ctx, "enforce", model, scratch); err != nil {
+		if err := (run{c, "team-a", "enforce", "8s"}).showACleanUp(ctx); err != nil {
 			return err
 		}
-		if err := held.expect(ctx, "The scratch claim outlived its run, and then pvc-tether deleted it:", model); err != nil {
-			return err
-		}
+		fmt.Println("   The scratch claim outlived its Workflow until the announced date.")
 		return nil
 	})
 }
 
 type run struct {
 	*sandbox.Cluster
-	namespace, keepFor string
+	namespace, mode, keepFor string
 }
 
-// show runs the pipeline to its TTL, and fails unless exactly the claims with these suffixes remain.
-func (r run) show(ctx context.Context, mode string, remaining ...string) error {
-	wf, err := r.submit(ctx, mode)
+// showALeak fails unless both claims outlive the Workflow.
+func (r run) showALeak(ctx context.Context) error {
+	wf, _, err := r.succeed(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("   Submitted Workflow %s\n", wf.Name)
-	get := func() error { return r.Client.Get(ctx, client.ObjectKeyFromObject(wf), wf) }
-
-	if err := sandbox.Until(ctx, func() error { return errors.Join(get(), unless(wf.Status.Fulfilled(), "the run has not finished")) }); err != nil {
+	if err := r.awaitTTL(ctx, wf); err != nil {
 		return err
 	}
-	if wf.Status.Phase != wfv1.WorkflowSucceeded {
-		return fmt.Errorf("the run ended %s: %s", wf.Status.Phase, wf.Status.Message)
-	}
-	finished := time.Now()
-	if err := r.expect(ctx, "It succeeded. Its claims:", model, scratch); err != nil {
-		return err
-	}
-
-	if err := sandbox.Until(ctx, func() error { return unless(apierrors.IsNotFound(get()), "the Workflow outlived its TTL") }); err != nil {
-		return err
-	}
-	fmt.Printf("   Argo deleted the Workflow %.0f s later.\n", time.Since(finished).Seconds())
 	// The pods going shows that the garbage collector has dealt with the Workflow's dependents.
 	if err := sandbox.Until(ctx, func() error {
 		var pods corev1.PodList
@@ -98,11 +80,75 @@ func (r run) show(ctx context.Context, mode string, remaining ...string) error {
 	}); err != nil {
 		return err
 	}
-	return r.expect(ctx, "The garbage collector has run. What is left:", remaining...)
+	_, err = r.expect(ctx, "The garbage collector has run. What is left:", model, scratch)
+	return err
 }
 
-func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
-	if err := r.AddNamespace(ctx, r.namespace, mode); err != nil {
+// showACleanUp fails unless pvc-tether lets go of the scratch claim, and only the model remains.
+func (r run) showACleanUp(ctx context.Context) error {
+	wf, claim, err := r.succeed(ctx)
+	if err != nil {
+		return err
+	}
+	follower, err := r.Follow(ctx, claim)
+	if err != nil {
+		return err
+	}
+	if err := r.awaitTTL(ctx, wf); err != nil {
+		return err
+	}
+	deleted := time.Now()
+	versions, err := follower.UntilDeleted()
+	if err != nil {
+		return err
+	}
+	last := versions[len(versions)-1]
+	if err := sandbox.CheckLetGo(last); err != nil {
+		return err
+	}
+	if deadline := last.Annotations[ownerref.ExpiresAnnotation]; deadline != "" {
+		fmt.Printf("   pvc-tether held the scratch claim, and announced that it would go at %s.\n", deadline)
+	}
+	fmt.Printf("   After %.0f s pvc-tether had found that nobody wanted the scratch claim, and let go.\n", time.Since(deleted).Seconds())
+	_, err = r.expect(ctx, "The garbage collector deleted it. What is left:", model)
+	return err
+}
+
+// succeed runs the pipeline, and returns its Workflow and its scratch claim.
+func (r run) succeed(ctx context.Context) (*wfv1.Workflow, *corev1.PersistentVolumeClaim, error) {
+	wf, err := r.submit(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	fmt.Printf("   Submitted Workflow %s\n", wf.Name)
+	if err := sandbox.Until(ctx, func() error {
+		return errors.Join(r.Client.Get(ctx, client.ObjectKeyFromObject(wf), wf), unless(wf.Status.Fulfilled(), "the run has not finished"))
+	}); err != nil {
+		return nil, nil, err
+	}
+	if wf.Status.Phase != wfv1.WorkflowSucceeded {
+		return nil, nil, fmt.Errorf("the run ended %s: %s", wf.Status.Phase, wf.Status.Message)
+	}
+	claims, err := r.expect(ctx, "It succeeded. Its claims:", model, scratch)
+	if err != nil {
+		return nil, nil, err
+	}
+	return wf, &claims[1], nil
+}
+
+func (r run) awaitTTL(ctx context.Context, wf *wfv1.Workflow) error {
+	finished := time.Now()
+	if err := sandbox.Until(ctx, func() error {
+		return unless(apierrors.IsNotFound(r.Client.Get(ctx, client.ObjectKeyFromObject(wf), wf)), "the Workflow outlived its TTL")
+	}); err != nil {
+		return err
+	}
+	fmt.Printf("   Argo deleted the Workflow %.0f s later.\n", time.Since(finished).Seconds())
+	return nil
+}
+
+func (r run) submit(ctx context.Context) (*wfv1.Workflow, error) {
+	if err := r.AddNamespace(ctx, r.namespace, r.mode); err != nil {
 		return nil, err
 	}
 	if r.keepFor != "" {
@@ -119,8 +165,8 @@ func (r run) submit(ctx context.Context, mode string) (*wfv1.Workflow, error) {
 	return wf, r.Client.Create(ctx, wf)
 }
 
-// expect waits until the namespace's claims have the wanted suffixes, then prints them.
-func (r run) expect(ctx context.Context, heading string, want ...string) error {
+// expect waits until the namespace's claims have the wanted suffixes, then prints and returns them.
+func (r run) expect(ctx context.Context, heading string, want ...string) ([]corev1.PersistentVolumeClaim, error) {
 	var claims corev1.PersistentVolumeClaimList
 	err := sandbox.Until(ctx, func() error {
 		err := r.Client.List(ctx, &claims, client.InNamespace(r.namespace))
@@ -132,7 +178,7 @@ func (r run) expect(ctx context.Context, heading string, want ...string) error {
 		return errors.Join(err, unless(slices.Equal(got, want), fmt.Sprintf("want the claims %v, found %v", want, got)))
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	fmt.Println("  ", heading)
 	for _, claim := range claims.Items {
@@ -145,12 +191,9 @@ func (r run) expect(ctx context.Context, heading string, want ...string) error {
 		if reason := claim.Annotations[ownerref.ReasonAnnotation]; reason != "" {
 			owner += " (" + reason + ")"
 		}
-		if deadline := claim.Annotations[ownerref.ExpiresAnnotation]; deadline != "" {
-			owner += " until " + deadline
-		}
 		fmt.Printf("     %.8s…%-12s %s\n", claim.Name, suffix(claim), owner)
 	}
-	return nil
+	return claims.Items, nil
 }
 
 func suffix(claim corev1.PersistentVolumeClaim) string {
