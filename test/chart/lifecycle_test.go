@@ -2,11 +2,13 @@ package chart
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
@@ -37,6 +39,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	harness.Must(t, c.AwaitServing(t.Context()))
 	tn.WantTethering()
 	installed := webhooks()
+	harness.Eventually(t, func() error { return checkRestoreIsRefused(tn) })
 
 	release()
 	if again := webhooks(); again.Generation != installed.Generation {
@@ -66,8 +69,24 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	}
 	run("uninstall", "pvc-tether")
 	if left := harness.Kubectl(t, c, "get", "-A", "-o", "name", "-l", "app.kubernetes.io/managed-by=Helm",
-		"mutatingwebhookconfigurations,validatingadmissionpolicies,clusterroles,rolebindings,deployments,networkpolicies"); left != "" {
+		"mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles,rolebindings,deployments,networkpolicies"); left != "" {
 		t.Errorf("left behind: %s", left)
 	}
-	tn.Await(claim.Name, "tethered", wf)
+	tn.AwaitHeld(claim.Name, "tethered", wf)
+
+	// With no server to let go of it, the claim outlives its Workflow.
+	tn.Delete(wf)
+	tn.AwaitHeld(claim.Name, "tethered")
+}
+
+// checkRestoreIsRefused offers a claim with another cluster's hold. It uses a namespace without a mode, where the webhook would not mend that.
+func checkRestoreIsRefused(tn *harness.Tenant) error {
+	claim := fixture.Claim("restored")
+	claim.Namespace, claim.Annotations[fixture.Reason] = "default", "tethered"
+	claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: claim.Namespace, UID: "of-another-cluster"}}
+	err := tn.Cluster.Client.Create(tn.T.Context(), claim, client.DryRunAll)
+	if err == nil || !strings.Contains(err.Error(), "remove metadata.ownerReferences") {
+		return errors.Join(errors.New("the policy for restored claims did not refuse one"), err)
+	}
+	return nil
 }

@@ -74,7 +74,7 @@ func TestHelmTakesOver_PausingResumingAndUpgradingWork(t *testing.T) {
 			want("secret", "pvc-tether-ca", ".data", ca)
 			harness.Must(t, c.AwaitServing(t.Context()))
 			tn.WantTethering()
-			tn.Await(claim.Name, "tethered", wf)
+			tn.AwaitHeld(claim.Name, "tethered", wf)
 		})
 	}
 }

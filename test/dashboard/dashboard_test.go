@@ -79,9 +79,7 @@ func TestClaimsComeAndGoAcrossARollout_EveryPanelShowsThemOnce(t *testing.T) {
 	second := harness.Create(tn, fixture.Workflow("second-"))
 	tn.Provision(second, "scratch", "standard")
 	for suffix, keepFor := range map[string]string{"soon": "1h", "later": "3d", "last": "30d"} {
-		claim := tn.Provision(second, suffix, "standard")
-		tn.Annotate(claim, fixture.KeepFor, keepFor)
-		tn.AwaitHeld(claim.Name, "tethered", second)
+		tn.Annotate(tn.Provision(second, suffix, "standard"), fixture.KeepFor, keepFor)
 	}
 	tn.WantTethering()
 	tn.Delete(second)

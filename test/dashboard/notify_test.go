@@ -72,7 +72,6 @@ func TestCountdownStartsInTeamA_TeamAIsNotified(t *testing.T) {
 		tn := &harness.Tenant{T: t, Cluster: c, Name: namespace}
 		wf, claim := tn.Run()
 		tn.Annotate(claim, fixture.KeepFor, keepFor)
-		tn.AwaitHeld(claim.Name, "tethered", wf)
 		tn.Delete(wf)
 		return tn, tn.AwaitHeld(claim.Name, "expiring").Name
 	}
