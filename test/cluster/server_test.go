@@ -45,7 +45,7 @@ func TestRollingRestart_NoClaimIsMissed(t *testing.T) {
 			claim.Spec.StorageClassName = &cluster.Name
 			claim, err := claims.Create(t.Context(), claim, metav1.CreateOptions{})
 			harness.Must(t, err)
-			harness.Must(t, harness.Check(claim, "tethered", wf))
+			harness.Must(t, harness.CheckHeld(claim, "tethered", wf))
 		}
 	}
 }

@@ -12,31 +12,41 @@ import (
 
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
+	"github.com/pvc-tether/pvc-tether/test/sandbox"
 )
 
 const oneSecondTTL = `{"spec":{"ttlStrategy":{"secondsAfterCompletion":1}}}`
 
-func TestTTLEnds_ScratchDiskGoesAndKeptFileStays(t *testing.T) {
+func TestTTLEndsWithNoSettings_ScratchDiskGoesAndKeptFileStays(t *testing.T) {
 	tn := newTenant(t)
 	write := workStep("echo batches >/scratch/file; echo weights >/model-keep/file", "scratch", "model-keep")
 	wf := harness.Create(tn, pipeline(createStep("scratch"), createStep("model-keep"), write))
 
 	// The step that makes the second claim has yet to run, so nothing mounts the first.
-	unbound := tn.Await(wf.Name+"-scratch", "tethered", wf)
+	unbound := tn.AwaitHeld(wf.Name+"-scratch", "tethered", wf)
 	if unbound.Status.Phase != corev1.ClaimPending {
 		t.Errorf("the claim is %s before its first consumer", unbound.Status.Phase)
 	}
 
 	tn.AwaitPhase(wf, wfv1.WorkflowSucceeded)
-	scratch := tn.Await(unbound.Name, "tethered", wf)
+	scratch := tn.AwaitHeld(unbound.Name, "tethered", wf)
+	follower, err := cluster.Follow(t.Context(), scratch)
+	harness.Must(t, err)
 	tn.Patch(wf, oneSecondTTL)
+	versions, err := follower.UntilDeleted()
+	harness.Must(t, err)
+	last := versions[len(versions)-1]
+	harness.Must(t, sandbox.CheckLetGo(last))
+	if deadline := harness.Deadline(last); !deadline.IsZero() {
+		t.Errorf("a claim with no settings was given the deadline %s", deadline)
+	}
 	awaitDiskGone(tn, scratch)
 
 	model := tn.Await(wf.Name+"-model-keep", "kept")
 	runPod(tn, model.Name, `test "$(cat /data/file)" = weights`)
 }
 
-func TestKeepForAndARetry_RetryReadsItsDataAndThenTheDiskGoes(t *testing.T) {
+func TestKeepForAndARetry_RetryReadsItsDataAndTheAnnouncedDateStands(t *testing.T) {
 	tn := newTenant(t)
 	tn.Annotate(tn.Namespace(), fixture.KeepFor, "15s")
 	tn.Annotate(tn.Namespace(), fixture.KeepFailedFor, "1h")
@@ -58,6 +68,12 @@ func TestKeepForAndARetry_RetryReadsItsDataAndThenTheDiskGoes(t *testing.T) {
 	tn.AwaitHeld(scratch.Name, "tethered", retry)
 	tn.AwaitPhase(retry, wfv1.WorkflowSucceeded)
 	tn.Patch(retry, oneSecondTTL)
+	if announced, now := harness.Deadline(scratch), harness.Deadline(tn.AwaitHeld(scratch.Name, "expiring")); announced.IsZero() || now.Before(announced) {
+		t.Errorf("the deadline was %s before the retry, and is %s after it", announced, now)
+	}
+
+	// Only a person can bring that date forward.
+	tn.Kubectl("tether", "keep", scratch.Name, "--for=15s", "--yes")
 	awaitDiskGone(tn, scratch)
 
 	model := tn.Await(failed.Name+"-model-keep", "kept")
@@ -93,7 +109,7 @@ func TestRunIsDeletedWhileItWrites_ItsDiskGoes(t *testing.T) {
 		return nil
 	})
 
-	scratch := tn.Await(wf.Name+"-scratch", "tethered", wf)
+	scratch := tn.AwaitHeld(wf.Name+"-scratch", "tethered", wf)
 	tn.Delete(wf)
 	awaitDiskGone(tn, scratch)
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/fixture"
 )
 
-// requireNoInstall looks by name, for what Remove would delete, and by label, for an install under other names.
+// requireNoInstall looks by name, for what Remove would delete, and by label, for all or part of an install under other names.
 func (s *Site) requireNoInstall(ctx context.Context) error {
 	named, namedErr := s.Run(ctx, s.manifests, s.Tools.Kubectl, "get", "--ignore-not-found", "-o", "name", "-f", "-")
-	labelled, labelledErr := s.Kubectl(ctx, "get", "mutatingwebhookconfigurations,deployments", "-A", "-o", "name", "-l", "app.kubernetes.io/name=pvc-tether")
+	labelled, labelledErr := s.Kubectl(ctx, "get", "mutatingwebhookconfigurations,validatingadmissionpolicies,deployments", "-A", "-o", "name", "-l", "app.kubernetes.io/name=pvc-tether")
 	if err := errors.Join(namedErr, labelledErr); err != nil {
 		return err
 	}
@@ -29,6 +29,7 @@ func (s *Site) requireNoInstall(ctx context.Context) error {
 }
 
 // requireNoUsers keeps the test's install, which serves the whole cluster, away from other people's claims.
+// An earlier install may have left some, which a new server could delete.
 func (s *Site) requireNoUsers(ctx context.Context) error {
 	var namespaces corev1.NamespaceList
 	var claims corev1.PersistentVolumeClaimList
@@ -41,7 +42,7 @@ func (s *Site) requireNoUsers(ctx context.Context) error {
 	for _, claim := range claims.Items {
 		reason := claim.Annotations[fixture.Reason]
 		if reason == "tethered" || reason == "expiring" {
-			return fmt.Errorf("the claim %s/%s is %s, so the test's install would act on it", claim.Namespace, claim.Name, reason)
+			return fmt.Errorf("the claim %s/%s is %s, as an uninstall leaves it, so the test's install could delete it", claim.Namespace, claim.Name, reason)
 		}
 	}
 	return nil

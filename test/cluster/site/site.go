@@ -96,6 +96,7 @@ func (s *Site) NewNamespace(ctx context.Context) (name string, err error) {
 }
 
 // Remove deletes all that was made, and waits until it has gone, disks included.
+// An uninstall leaves claims, so it is the deletion of their namespaces that takes them.
 func (s *Site) Remove(ctx context.Context) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
