@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -25,7 +26,7 @@ func (r *run) act() {
 		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
 		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
 		r.switchKeepFor, r.giveRunMoreTime, r.passDeadline, r.passDeadline, r.copyClaim,
-		r.endAHeldClaimsRun, r.endAHeldClaimsRun, r.serveAtTheLastMoment,
+		r.endAClaimsLastRun, r.serveAtTheLastMoment, r.serveAsTheRunGoes,
 	}
 	for done := false; !done; {
 		done = actions[r.rand.IntN(len(actions))]()
@@ -42,11 +43,12 @@ func pick[T workflow | pod | claim](r *run, from []*T, eligible func(*T) bool) *
 
 func (r *run) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
 
-func isWatched(c *claim) bool { return !c.collected && (len(c.owners) > 0 || c.held) }
+// canBeJoined leaves out a claim with no length whose date has passed. Whether it gets another depends on whether that date was announced in time.
+func canBeJoined(c *claim) bool { return c.isSteady() && (!c.overdue || c.length() > 0) }
 
 // withTwin is the claims that an action on one must reach.
 func withTwin(c *claim) []*claim {
-	if c.twin != nil && isWatched(c.twin) {
+	if c.twin != nil && c.twin.isSteady() {
 		return []*claim{c, c.twin}
 	}
 	return []*claim{c}
@@ -63,10 +65,10 @@ func (r *run) startWorkflow() bool {
 	}
 	r.note("start %s", name)
 	w := &workflow{object: fixture.Workflow(name, fixture.VolumeTemplate("{{workflow.name}}-{{inputs.parameters.n}}"))}
-	if c := pick(r, r.claims, isWatched); c != nil && r.oneIn(2) {
+	if c := pick(r, r.claims, canBeJoined); c != nil && r.oneIn(2) {
 		r.note("it names %s", c.object.Name)
-		w.names = c
-		for _, c := range withTwin(c) {
+		w.names = withTwin(c)
+		for _, c := range w.names {
 			c.users = append(c.users, w)
 			w.object.Spec.Arguments.Parameters = append(w.object.Spec.Arguments.Parameters, wfv1.Parameter{Name: c.object.Name, Value: wfv1.AnyStringPtr(c.object.Name)})
 		}
@@ -82,15 +84,19 @@ func (r *run) createClaim() bool {
 	if creator == nil {
 		return false
 	}
-	keep, perRun := r.oneIn(10), !r.oneIn(10)
-	c := r.createAs(creator, &claim{keep: keep}, perRun)
-	if r.hasTwins() && len(c.owners) > 0 && r.oneIn(2) {
-		c.twin = r.createAs(creator, &claim{ownKeepFor: true, twin: c}, perRun)
+	c := newClaim()
+	c.keep = r.oneIn(10)
+	perRun := !r.oneIn(10)
+	r.createAs(creator, c, perRun)
+	if r.hasTwins() && c.held && r.oneIn(2) {
+		c.twin = newClaim()
+		c.twin.ownKeepFor, c.twin.twin = true, c
+		r.createAs(creator, c.twin, perRun)
 	}
 	return true
 }
 
-func (r *run) createAs(creator *workflow, c *claim, perRun bool) *claim {
+func (r *run) createAs(creator *workflow, c *claim, perRun bool) {
 	stem := "shared"
 	if perRun {
 		stem = creator.object.Name
@@ -100,14 +106,16 @@ func (r *run) createAs(creator *workflow, c *claim, perRun bool) *claim {
 		object.Annotations[fixture.Policy] = "keep"
 	}
 	if c.ownKeepFor {
-		object.Annotations[fixture.KeepFor], c.length = twinTime.String(), twinTime
+		object.Annotations[fixture.KeepFor] = twinTime.String()
 	}
 	reason := r.admit(creator, c.keep, perRun)
 	r.note("%s creates %s, expecting %q (a twin: %t)", creator.object.Name, object.Name, reason, c.ownKeepFor)
-	c.former, c.users = []*workflow{creator}, []*workflow{creator}
+	c.users = []*workflow{creator}
 	if reason == "tethered" {
-		c.owners = []*workflow{creator}
-		r.noteSettings(c)
+		c.held = true
+		c.join(creator)
+		r.hear(c)
+		r.sight(c)
 	}
 
 	step := harness.Create(r.Tenant, fixture.VolumePod(creator.object, object.Name))
@@ -116,13 +124,12 @@ func (r *run) createAs(creator *workflow, c *claim, perRun bool) *claim {
 		if c.object, err = r.TryAs(step, object, rest.NoWarnings{}, metav1.CreateOptions{}); err != nil {
 			return err
 		}
-		if err = c.check(c.object, reason); err != nil {
+		if err = c.checkAdmitted(reason); err != nil {
 			r.Delete(c.object)
 		}
 		return mismatch(err)
 	})
 	r.claims = append(r.claims, c)
-	return c
 }
 
 // freeName reuses the name of a claim that has gone.
@@ -133,7 +140,10 @@ func (r *run) freeName(stem string) string {
 		if i < 0 {
 			return name
 		}
-		if old := r.claims[i]; old.collected && !old.raced && old.twin == nil && len(r.mounters(old)) == 0 && !slices.ContainsFunc(r.workflows, func(w *workflow) bool { return w.names == old }) {
+		old := r.claims[i]
+		isNamed := slices.ContainsFunc(r.workflows, func(w *workflow) bool { return slices.Contains(w.names, old) })
+		if old.collected && !old.mayBeReleased && old.twin == nil && len(r.mounters(old)) == 0 && !isNamed {
+			r.settleFully()
 			r.AwaitGone(old.object)
 			r.claims = without(r.claims, old)
 			return name
@@ -142,7 +152,7 @@ func (r *run) freeName(stem string) string {
 }
 
 func (r *run) mountByRun() bool {
-	c, user := pick(r, r.claims, isWatched), pick(r, r.workflows, nil)
+	c, user := pick(r, r.claims, canBeJoined), pick(r, r.workflows, nil)
 	if c == nil || user == nil {
 		return false
 	}
@@ -155,7 +165,7 @@ func (r *run) mountByRun() bool {
 }
 
 func (r *run) mountByOther() bool {
-	c := pick(r, r.claims, isWatched)
+	c := pick(r, r.claims, (*claim).isSteady)
 	if c == nil {
 		return false
 	}
@@ -222,14 +232,15 @@ func (r *run) switchKeepFor() bool {
 	if r.hasTwins() || (r.keepFor && !r.oneIn(3)) {
 		return false
 	}
+	r.settleFully()
 	r.keepFor = !r.keepFor
 	r.note("keep-for: %t", r.keepFor)
-	r.Patch(r.Namespace(), `{"metadata":{"annotations":{"pvc-tether/keep-for":`+map[bool]string{true: `"7d"`, false: "null"}[r.keepFor]+`}}}`)
+	r.Patch(r.Namespace(), `{"metadata":{"annotations":{"pvc-tether/keep-for":`+map[bool]string{true: strconv.Quote(namespaceTime.String()), false: "null"}[r.keepFor]+`}}}`)
 	return true
 }
 
 func (r *run) keep() bool {
-	c := pick(r, r.claims, isWatched)
+	c := pick(r, r.claims, (*claim).isSteady)
 	switch {
 	case c == nil:
 		return false
@@ -250,7 +261,7 @@ func (r *run) keep() bool {
 
 func (r *run) disown() bool {
 	// Mostly where another owner remains, since the controller then goes on watching.
-	c := pick(r, r.claims, func(c *claim) bool { return len(c.owners) > 1 || len(c.owners) == 1 && r.oneIn(4) })
+	c := pick(r, r.claims, func(c *claim) bool { return c.isSteady() && (len(c.owners) > 1 || len(c.owners) == 1 && r.oneIn(4)) })
 	if c == nil {
 		return false
 	}
@@ -259,7 +270,6 @@ func (r *run) disown() bool {
 		r.note("remove %s from %s by hand", owner.object.Name, c.object.Name)
 		r.Disown(c.object, owner.object.UID)
 		c.owners = without(c.owners, owner)
-		c.untiedUnseen = c.untiedUnseen || r.server == paused
 	}
 	return true
 }
@@ -272,7 +282,7 @@ func (r *run) finishWorkflow() bool {
 	phase := []wfv1.WorkflowPhase{wfv1.WorkflowSucceeded, wfv1.WorkflowSucceeded, wfv1.WorkflowFailed, wfv1.WorkflowError}[r.rand.IntN(4)]
 	r.note("%s ends %s", w.object.Name, phase)
 	r.Finish(w.object, phase)
-	w.finished, w.failed = true, phase != wfv1.WorkflowSucceeded
+	w.finished, w.succeeded = true, phase == wfv1.WorkflowSucceeded
 	return true
 }
 
@@ -304,6 +314,7 @@ func (r *run) remove(w *workflow, how metav1.DeletionPropagation) {
 }
 
 func (r *run) editNamespace() bool {
+	r.settleFully()
 	// A late replica would apply the new setting to a run that is long gone.
 	if r.server != lateRuns && r.oneIn(2) {
 		r.keepFailed = !r.keepFailed
@@ -311,8 +322,12 @@ func (r *run) editNamespace() bool {
 		r.Annotate(r.Namespace(), fixture.OnFailure, map[bool]string{true: "keep", false: "collect"}[r.keepFailed])
 		return true
 	}
-	r.mode = []string{"enforce", "enforce", "enforce", "audit", "off", "typo", ""}[r.rand.IntN(7)]
-	r.note("mode %q", r.mode)
-	r.SetMode(r.mode)
+	r.relabel([]string{"enforce", "enforce", "enforce", "audit", "off", "typo", ""}[r.rand.IntN(7)])
 	return true
+}
+
+func (r *run) relabel(mode string) {
+	r.note("mode %q", mode)
+	r.mode, r.relabelled = mode, time.Now()
+	r.SetMode(mode)
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,11 +17,20 @@ import (
 
 // These are the actions that bear on a countdown.
 
-func isCounting(c *claim) bool { return c.counting && isWatched(c) && !c.overdue && !c.raced }
+func isCounting(c *claim) bool { return c.isSteady() && c.counting && c.hasADate() && !c.overdue }
 
-// endAHeldClaimsRun leads to a countdown, which few histories would reach by chance.
-func (r *run) endAHeldClaimsRun() bool {
-	c := pick(r, r.claims, func(c *claim) bool { return c.held && len(c.owners) == 1 })
+func hasOneRunLeft(c *claim) bool { return c.isSteady() && len(c.owners) == 1 }
+
+// partFromTwin is for an action that only one of the two gets.
+func (c *claim) partFromTwin() {
+	if c.twin != nil {
+		c.twin.twin, c.twin = nil, nil
+	}
+}
+
+// endAClaimsLastRun leads to a countdown, which few histories would reach by chance.
+func (r *run) endAClaimsLastRun() bool {
+	c := pick(r, r.claims, hasOneRunLeft)
 	if c == nil {
 		return false
 	}
@@ -57,18 +67,26 @@ func (r *run) moveDeadline(in time.Duration) bool {
 		return false
 	}
 	r.note("the deadline of %s is set to %s from now", c.object.Name, in)
+	c.partFromTwin()
 	if in > 0 && r.mayDelete() {
 		r.hasten(c)
 		return true
 	}
-	c.overdue, c.earliest = true, time.Now().Add(min(c.length, lastNotice))
+	c.overdue, c.earliest = true, time.Now().Add(lastNotice)
 	r.AwaitDate(r.SetDeadline(c.object, in))
 	return true
 }
 
-func (r *run) hasten(c *claim) {
-	harness.Eventually(r.T, func() error { return mismatch(r.BringDeadlineNear(c.object)) })
-	c.collected = true
+func (r *run) hasten(claims ...*claim) {
+	harness.Eventually(r.T, func() (left error) {
+		for _, c := range claims {
+			left = errors.Join(left, r.BringDeadlineNear(c.object))
+		}
+		return mismatch(left)
+	})
+	for _, c := range claims {
+		c.collected = true
+	}
 }
 
 // copyClaim gives a new claim the annotations and the hold of one that is counting down, as a second "kubectl apply" would.
@@ -79,7 +97,9 @@ func (r *run) copyClaim() bool {
 	}
 	stored := original.object.DeepCopy()
 	harness.Must(r.T, r.Cluster.Client.Get(r.T.Context(), client.ObjectKeyFromObject(stored), stored))
-	c := &claim{object: harness.Create(r.Tenant, fixture.Claim(r.freeName("copy"))), copied: true, held: true, counting: true}
+	c := newClaim()
+	c.object = harness.Create(r.Tenant, fixture.Claim(r.freeName("copy")))
+	c.copied, c.held, c.counting = true, true, true
 	r.note("copy %s to %s", stored.Name, c.object.Name)
 	r.Patch(c.object, fmt.Sprintf(`{"metadata":{"annotations":%s,"ownerReferences":%s}}`, wfv1.MustMarshallJSON(stored.Annotations), wfv1.MustMarshallJSON(stored.OwnerReferences)))
 	r.claims = append(r.claims, c)
@@ -93,12 +113,30 @@ func (r *run) serveAtTheLastMoment() bool {
 		return false
 	}
 	r.note("a DaemonSet names %s just before its deadline", c.object.Name)
-	spec := appsv1.DaemonSetSpec{Selector: fixture.Selector(), Template: fixture.PodTemplate(c.object.Name)}
-	harness.Create(r.Tenant, &appsv1.DaemonSet{ObjectMeta: fixture.Meta("service-"), Spec: spec})
-	c.held, c.counting = false, false
+	r.serveUnseen(c)
 	harness.Eventually(r.T, func() error {
 		_ = r.BringDeadlineNear(c.object)
-		return r.compareAll()
+		return r.compareEach(r.compare)
 	})
 	return true
+}
+
+// serveAsTheRunGoes is the same for a claim with no length, whose countdown is silent.
+func (r *run) serveAsTheRunGoes() bool {
+	c := pick(r, r.claims, func(c *claim) bool { return hasOneRunLeft(c) && c.length() == 0 && !c.hasADate() })
+	if c == nil || r.server != lateServices || !r.mayDelete() {
+		return false
+	}
+	r.note("a DaemonSet names %s just before its last run goes", c.object.Name)
+	last := c.owners[0]
+	r.serveUnseen(c)
+	r.remove(last, metav1.DeletePropagationBackground)
+	return true
+}
+
+func (r *run) serveUnseen(c *claim) {
+	spec := appsv1.DaemonSetSpec{Selector: fixture.Selector(), Template: fixture.PodTemplate(c.object.Name)}
+	harness.Create(r.Tenant, &appsv1.DaemonSet{ObjectMeta: fixture.Meta("service-"), Spec: spec})
+	c.partFromTwin()
+	c.release()
 }

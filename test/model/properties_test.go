@@ -23,7 +23,7 @@ func (r *run) checkMoreTimeLosesNothing() (pairs int) {
 		})
 	}
 	for _, c := range r.claims {
-		if !c.ownKeepFor || c.untiedUnseen || !survives(c.twin) {
+		if !c.ownKeepFor || c.twin == nil || c.twin.mayBeReleased || !survives(c.twin) {
 			continue
 		}
 		pairs++
@@ -36,11 +36,17 @@ func (r *run) checkMoreTimeLosesNothing() (pairs int) {
 
 // checkFaultsOnlyAddTime holds a deadline to what the server has seen or recorded, whatever faults came between.
 func (c *claim) checkFaultsOnlyAddTime(actual *corev1.PersistentVolumeClaim) error {
-	// A date in the past stays until the server is free to replace it.
-	if deadline := harness.Deadline(actual); !c.overdue && deadline.Before(c.earliest) {
+	switch deadline := harness.Deadline(actual); {
+	case c.overdue:
+		// A date in the past stays until the server is free to replace it.
+		return nil
+	case deadline.Before(c.earliest):
 		return fmt.Errorf("the deadline of %s is %s, and must not be before %s", actual.Name, deadline, c.earliest)
+	case c.counting && !c.hasADate() && !deadline.IsZero():
+		return fmt.Errorf("the countdown of %s should be silent, and has the deadline %s", actual.Name, deadline)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // checkWhatIsPrintedHappens holds status to the oracle that the controller is held to, and to the dates that the controller has set.
@@ -54,7 +60,9 @@ func checkWhatIsPrintedHappens(t *testing.T, batch []*run) (checked int) {
 		checked = 0
 		for _, r := range batch {
 			for _, c := range r.claims {
-				if c.held && isWatched(c) && !c.overdue && !c.raced {
+				// status cannot know that the server is not free to act on a date that has passed, or on a silent countdown.
+				isDue := c.overdue || (c.counting && !c.hasADate())
+				if c.isWatched() && !c.mayBeReleased && !isDue {
 					checked++
 					problems = errors.Join(problems, r.comparePrinted(t, c, printed[client.ObjectKeyFromObject(c.object)]))
 				}
@@ -66,12 +74,15 @@ func checkWhatIsPrintedHappens(t *testing.T, batch []*run) (checked int) {
 }
 
 func (r *run) comparePrinted(t *testing.T, c *claim, printed harness.StatusItem) error {
+	stored := &corev1.PersistentVolumeClaim{}
+	if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(c.object), stored); err != nil {
+		return err
+	}
+	if c.hasAnUnseenEnd() && len(stored.OwnerReferences) == 0 {
+		return nil
+	}
 	var date time.Time
 	if r.blocker(c) == "counting-down" {
-		stored := &corev1.PersistentVolumeClaim{}
-		if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(c.object), stored); err != nil {
-			return err
-		}
 		date = harness.Deadline(stored)
 	}
 	if printed.Blocker != r.blocker(c) || !printed.Expires.Equal(date) {
