@@ -21,9 +21,11 @@ type fault struct {
 	do    func(*testing.T, *traffic)
 }
 
+const rollingRestart, apiServerRestart = "rolling restart", "API server restart"
+
 func faults() []fault {
 	return []fault{
-		{"rolling restart", nothing, func(t *testing.T, _ *traffic) { inSystem(t, "rollout", "restart", "deployment/pvc-tether") }},
+		{rollingRestart, nothing, func(t *testing.T, _ *traffic) { inSystem(t, "rollout", "restart", "deployment/pvc-tether") }},
 		{"one replica deleted", nothing, func(t *testing.T, _ *traffic) { inSystem(t, "delete", "pod", cluster.Node.Replicas()[0].Pod.Name) }},
 		{"finalizer rule revoked", revocation, revoke},
 		{"CA Secret deleted", nothing, healing(true, func(t *testing.T) { inSystem(t, "delete", "secret/pvc-tether-ca") })},
@@ -35,7 +37,7 @@ func faults() []fault {
 		{"both start with no Secret", misses, startTogether},
 		{"SIGKILL of one", misses, kill(1)},
 		{"SIGKILL of both", misses, kill(2)},
-		{"API server restart", outage, restartAPIServer},
+		{apiServerRestart, outage, restartAPIServer},
 		{"link goes silent", misses, silence},
 		{"API slow", misses, mistreat(sandbox.Fault{Delay: 10 * time.Second})},
 		{"API answers 429", misses, mistreat(sandbox.Fault{Status: http.StatusTooManyRequests})},
@@ -131,6 +133,7 @@ func restartAPIServer(t *testing.T, tr *traffic) {
 	harness.Must(t, cluster.RestartAPIServer(t.Context()))
 	// The fault includes the moments after, when our watches are still broken.
 	awaitMore(t, tr, 5*workers)
+	harness.AwaitMetric(t, cluster, "pvc_tether_caches_fresh", 2)
 }
 
 func mistreat(f sandbox.Fault) func(*testing.T, *traffic) {

@@ -42,23 +42,38 @@ const (
 	revocation
 )
 
-// record is what one claim should come to, noted when it was made.
-type record struct {
-	key    client.ObjectKey
+// includesMisses also covers a run whose end no replica sees.
+func (t tolerance) includesMisses() bool { return t == misses || t == outage }
+
+// stage is a fault, or the lull after one.
+type stage struct {
 	fault  string
 	mayBe  tolerance
-	reason string
-	// owners are nil for a claim that is wanted.
-	owners []*wfv1.Workflow
-	// held is set for a claim with keep-for.
-	held bool
+	isLull bool
 }
 
-func (r record) check(claim *corev1.PersistentVolumeClaim, reason string) error {
-	if r.held {
-		return harness.CheckHeld(claim, reason, r.owners...)
+// record is what one claim should come to, noted when it was made.
+type record struct {
+	stage
+	tenant *harness.Tenant
+	key    client.ObjectKey
+	reason string
+	// owners are nil for a claim that is wanted from the start.
+	owners    []*wfv1.Workflow
+	isMounted bool
+	// wasTethered is set if admission is known to have given it an owner.
+	wasTethered bool
+	// end is set if its run was deleted during a fault.
+	end *end
+}
+
+func (r *record) isWanted() bool { return r.owners == nil || (r.end != nil && r.end.keep) }
+
+func (r *record) check(claim *corev1.PersistentVolumeClaim) error {
+	if r.owners == nil {
+		return harness.Check(claim, r.reason)
 	}
-	return harness.Check(claim, reason, r.owners...)
+	return harness.CheckHeld(claim, r.reason, r.owners...)
 }
 
 type tenant struct {
@@ -69,20 +84,21 @@ type tenant struct {
 type traffic struct {
 	tenants []tenant
 
-	// stage is held for reading while a claim is created, so that each claim falls under one fault.
-	stage sync.RWMutex
-	fault string
-	mayBe tolerance
+	// staging is held for reading while a claim is created or a run deleted, so that each falls under one fault.
+	staging sync.RWMutex
+	stage   stage
+	// endable holds the tethered claims that have one run, oldest first.
+	endable chan *record
 
 	mu       sync.Mutex
-	records  []record
+	records  []*record
 	problems []error
 }
 
-func (tr *traffic) enter(fault string, mayBe tolerance) {
-	tr.stage.Lock()
-	defer tr.stage.Unlock()
-	tr.fault, tr.mayBe = fault, mayBe
+func (tr *traffic) enter(next stage) {
+	tr.staging.Lock()
+	defer tr.staging.Unlock()
+	tr.stage = next
 }
 
 func (tr *traffic) count() int {
@@ -109,19 +125,29 @@ func (tr *traffic) start(ctx context.Context) (stop func()) {
 		running.Go(func() {
 			for n := range next {
 				r, err := tr.run(ctx, n)
-				tr.mu.Lock()
-				if err != nil {
-					tr.problems = append(tr.problems, fmt.Errorf("%s, during %q: %w", r.key, r.fault, err))
-				} else {
-					tr.records = append(tr.records, r)
+				if err == nil && n%endEvery == 0 {
+					err = tr.endARun(ctx, n/endEvery%2 == 0)
 				}
-				tr.mu.Unlock()
+				tr.note(&r, err)
 			}
 		})
 	}
 	return func() {
 		cancel()
 		running.Wait()
+	}
+}
+
+func (tr *traffic) note(r *record, err error) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	if err != nil {
+		tr.problems = append(tr.problems, fmt.Errorf("%s, during %q: %w", r.key, r.fault, err))
+		return
+	}
+	tr.records = append(tr.records, r)
+	if r.wasTethered && len(r.owners) == 1 {
+		tr.endable <- r
 	}
 }
 
@@ -171,10 +197,11 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 		queued.Spec.Volumes = fixture.Volumes(claim.Name)
 		mounter, r.owners = queued, append(r.owners, queued)
 	case 9:
-		claim.Annotations[fixture.KeepFor], r.held = "0", true
+		claim.Annotations[fixture.KeepFor] = "0"
 	}
 
 	r.key, step.Name = client.ObjectKey{Namespace: tn.Name, Name: claim.Name}, wf.Name+"-step"
+	r.tenant, r.isMounted = tn.Tenant, mounter != nil
 	if err := tr.create(ctx, tn, step, claim, &r); err != nil || mounter == nil {
 		return r, err
 	}
@@ -194,12 +221,13 @@ func (tr *traffic) create(ctx context.Context, tn tenant, step *corev1.Pod, clai
 		return err
 	}
 
-	tr.stage.RLock()
-	defer tr.stage.RUnlock()
-	r.fault, r.mayBe = tr.fault, tr.mayBe
+	tr.staging.RLock()
+	defer tr.staging.RUnlock()
+	r.stage = tr.stage
 	var refusal error
 	err := sandbox.Until(ctx, func() error {
-		_, err := claims.Create(ctx, claim, metav1.CreateOptions{})
+		created, err := claims.Create(ctx, claim, metav1.CreateOptions{})
+		r.wasTethered = err == nil && len(created.OwnerReferences) > 0
 		if err == nil || r.mayBe == outage && apierrors.IsAlreadyExists(err) {
 			return nil
 		}
