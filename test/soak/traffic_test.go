@@ -156,10 +156,10 @@ func (tr *traffic) run(ctx context.Context, n int) (record, error) {
 	// The kind changes with every run, so that even a brief fault meets them all.
 	const kinds = 13
 	tn := tr.tenants[n/kinds%len(tr.tenants)]
-	// Names are fixed, so that a request can be repeated after an outage, and look generated.
+	// Names are fixed, so that a request can be repeated after an outage, and look generated. None may end in "db", which expire takes for a word.
 	newWorkflow := func(prefix string) (*wfv1.Workflow, error) {
 		wf := fixture.Workflow(prefix)
-		wf.Name = prefix + strings.NewReplacer("0", "b", "1", "c", "3", "d").Replace(fmt.Sprintf("%05d", n))
+		wf.Name = prefix + strings.NewReplacer("0", "b", "1", "c", "3", "z").Replace(fmt.Sprintf("%05d", n))
 		return wf, ensure(ctx, tn, wf)
 	}
 	wf, err := newWorkflow("run-")
