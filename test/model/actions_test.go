@@ -26,7 +26,7 @@ func (r *run) act() {
 		r.mountByRun, r.mountByRun, r.mountByRun, r.mountByOther, r.mountByOther, r.endPod,
 		r.keep, r.disown, r.disown, r.finishWorkflow, r.finishWorkflow, r.removeWorkflow, r.removeWorkflow, r.editNamespace,
 		r.switchKeepFor, r.giveRunMoreTime, r.passDeadline, r.passDeadline, r.copyClaim,
-		r.endAClaimsLastRun, r.serveAtTheLastMoment, r.serveAsTheRunGoes,
+		r.endAClaimsLastRun, r.endAClaimsLastRun, r.endAClaimsLastRun, r.serveAtTheLastMoment, r.serveAsTheRunGoes,
 	}
 	for done := false; !done; {
 		done = actions[r.rand.IntN(len(actions))]()
@@ -146,6 +146,7 @@ func (r *run) freeName(stem string) string {
 			r.settleFully()
 			r.AwaitGone(old.object)
 			r.claims = without(r.claims, old)
+			r.namesReused++
 			return name
 		}
 	}

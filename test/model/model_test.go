@@ -56,6 +56,8 @@ type run struct {
 	failed  bool
 	// survivingTwins counts the pairs that the end of the run has compared.
 	survivingTwins int
+	// namesReused counts the collected claims that have been dropped from the oracle.
+	namesReused int
 }
 
 func (r *run) note(format string, args ...any) {
@@ -90,6 +92,7 @@ func TestRandomHistories_ClusterAgreesWithTheOracle(t *testing.T) {
 	for _, r := range runs {
 		actions += len(r.history)
 		twins += r.survivingTwins
+		collected += r.namesReused
 		for _, c := range r.claims {
 			switch {
 			case c.mayBeReleased:
@@ -103,7 +106,7 @@ func TestRandomHistories_ClusterAgreesWithTheOracle(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d runs, %d steps; of the claims at the end, %d were collected, %d spared, %d had an unseen end and %d were left open",
+	t.Logf("%d runs, %d steps; of the claims, %d were collected, %d spared, %d had an unseen end and %d were left open",
 		len(runs), actions, collected, spared, unseen, open)
 	t.Logf("%d claims survived with and without keep-for; status was checked for a held claim %d times", twins, printed)
 }
