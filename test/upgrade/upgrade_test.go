@@ -11,7 +11,9 @@ import (
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pvc-tether/pvc-tether/test/fixture"
 	"github.com/pvc-tether/pvc-tether/test/harness"
 	"github.com/pvc-tether/pvc-tether/test/sandbox"
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
@@ -37,6 +39,7 @@ func TestRollingUpgrade_NoClaimIsReleasedOrGoesSooner(t *testing.T) {
 	cs.mistype(cs.keptByItsRun("forever"))
 	makeLengthsThatChangeTheirMeaning(cs)
 
+	upgradePolicies(t, c, held[0])
 	beginRollout(t, c)
 	for _, claim := range unheld {
 		claim.tn.AwaitHeld(claim.Name, "tethered", claim.run)
@@ -101,6 +104,19 @@ func hastenAll(t *testing.T, cs *claims) {
 			left = errors.Join(left, claim.tn.BringDeadlineNear(claim.PersistentVolumeClaim))
 		}
 		return left
+	})
+}
+
+// upgradePolicies comes first, since the API server takes a moment to load the policy that holds old replicas back.
+func upgradePolicies(t *testing.T, c *sandbox.Cluster, held claim) {
+	harness.Kubectl(t, c, "apply", "-k", "deploy/rbac")
+	bothRecords := request{claim: client.ObjectKeyFromObject(held), patch: fmt.Sprintf(`{"metadata":{"annotations":{%q:"{}"}}}`, fixture.History)}
+	server := asServer(t, c)
+	harness.Eventually(t, func() error {
+		if bothRecords.isAllowed(t, server) {
+			return errors.New("the new policy is not in force")
+		}
+		return nil
 	})
 }
 
