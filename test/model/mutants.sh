@@ -54,7 +54,7 @@ by_model() {
 		go test -c -o "$work/model.test" ./test/model
 	fi
 	go build -overlay "$work/overlay.json" -o "$work/pvc-tether" ./cmd/webhook
-	TETHER_BIN=$work SANDBOX_PATIENCE=30s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 || true
+	TETHER_BIN=$work SANDBOX_PATIENCE=75s "$work/model.test" -runs=60 -test.failfast >"$work/log" 2>&1 || true
 	expect 'differs from the oracle'
 }
 
