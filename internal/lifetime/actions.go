@@ -31,7 +31,7 @@ type Release struct {
 	Unseen []ownerref.Identity
 }
 
-// Apply leaves the record of an unseen end, so that expire can honour it.
+// Apply leaves what a later expire must honour: the record of an unseen end, and a date that a person has typed.
 func (r Release) Apply(f Facts) Claim {
 	claim := f.Whole()
 	claim.Owners = claim.OtherOwners()
@@ -40,17 +40,21 @@ func (r Release) Apply(f Facts) Claim {
 	if r.Invalid != "" {
 		claim.InvalidSetting = r.Invalid
 	}
-	if r.Release != ownerref.EndUnseen {
-		claim.Record, claim.HadHold = nil, false
-		claim.Expires, claim.ExpiresUnreadable = time.Time{}, false
+	if r.Release == ownerref.EndUnseen {
+		return claim
 	}
+	isOurDate := f.Record != nil && f.Record.Announced == f.Expires.Unix()
+	if isOurDate || r.Release == ownerref.Kept {
+		claim.Expires = time.Time{}
+	}
+	claim.Record, claim.HadHold, claim.ExpiresUnreadable = nil, false, false
 	return claim
 }
 
 // AddOwners makes more runs owners, which ends any countdown. The date on the claim stays.
 type AddOwners struct{ Runs []ownerref.Identity }
 
-func (Facts) addOwners(runs []ownerref.Identity) AddOwners {
+func addOwners(runs []ownerref.Identity) AddOwners {
 	// The controller reads each new owner live. This keeps a release from waiting behind hundreds of reads.
 	const mostAtOnce = 16
 	return AddOwners{Runs: runs[:min(len(runs), mostAtOnce)]}

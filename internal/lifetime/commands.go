@@ -11,7 +11,7 @@ import (
 )
 
 // This file has what a person does with the plugin. Each command returns the claim as it
-// leaves it, and the controller announces any deadline that it sets.
+// leaves it, and the controller announces any date that it sets, as it would one that was typed.
 
 // Keep sets the keep policy, and releases the claim.
 func Keep(claim Claim, by Signature) Claim {
@@ -89,10 +89,11 @@ func Expire(f Facts, in string, by Signature, now time.Time) (Claim, ownerref.Ve
 	if f.Claim.RefusalStands() && f.Claim.Reason != ownerref.WorkflowGone {
 		return Claim{}, ownerref.Verdict{Release: f.Claim.Reason}
 	}
-	earlier := f.standingRecord().withEndsAssumed(f)
-	record := earlier
+	record := f.standingRecord().withEndsAssumed(f)
+	endWasUnseen := f.Claim.Reason == ownerref.EndUnseen
 	record.Settings = append(slices.Clip(record.Settings), Entry{Kind: ByExpire, Said: ownerref.Retention{For: in}})
 
+	// Judge the claim as the command would leave it.
 	f = f.asOf(now)
 	f.Claim.Reason = ownerref.Expiring
 	f.Claim.Owners = []metav1.OwnerReference{ownerref.Hold(f.Namespace.Identity)}
@@ -105,10 +106,13 @@ func Expire(f Facts, in string, by Signature, now time.Time) (Claim, ownerref.Ve
 		return Claim{}, ownerref.Verdict{Release: ownerref.InvalidPolicy, Invalid: mistake}
 	}
 
-	// Neither what its author wrote on the claim nor what its record says is cut short.
-	earlier.Settings = hear(slices.Clone(earlier.Settings), Entry{Kind: ownerref.OnClaim, Said: f.Claim.Retention})
+	// What its author wrote on the claim is not cut short. Nor is any setting of a claim that would have had a countdown.
+	owed := LengthUnder(ownerref.Namespace{}, f.Claim)
+	if endWasUnseen {
+		owed = a.record.withoutExpire().length(f.LastNotice, true)
+	}
 	asked, _ := ownerref.ParseDuration(in)
-	length := max(asked, earlier.length(f.LastNotice, true))
+	length := max(asked, owed)
 
 	claim := f.Whole().heldUnder(a.record, f.Namespace)
 	claim.Expires, claim.ExpiresUnreadable = later(f.Expires, startFor(length, now).Add(length)), false
@@ -138,10 +142,13 @@ func CancelExpiry(claim Claim) Claim {
 	cancelled.Expires, cancelled.ExpiresUnreadable = before.Expires, false
 	cancelled.Record, cancelled.HadHold, cancelled.Signature = nil, false, nil
 	if before.Reason == ownerref.EndUnseen {
-		record := *claim.Record
-		record.Settings = slices.DeleteFunc(slices.Clone(record.Settings), func(entry Entry) bool { return entry.Kind == ByExpire })
-		record.Countdown = Countdown{}
-		cancelled.Record, cancelled.HadHold = &record, true
+		cancelled.Record, cancelled.HadHold = new(claim.Record.withoutExpire()), true
 	}
 	return cancelled
+}
+
+func (r Record) withoutExpire() Record {
+	r.Settings = slices.DeleteFunc(slices.Clone(r.Settings), func(entry Entry) bool { return entry.Kind == ByExpire })
+	r.Countdown = Countdown{}
+	return r
 }

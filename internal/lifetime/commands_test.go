@@ -47,10 +47,12 @@ func TestExpire(t *testing.T) {
 		"no server ran for a week": {[]event{leaked, pauses, inTwoWeeks, after(week), resumes}, "goes at 504h"},
 		"a run uses it meanwhile":  {slices.Concat([]event{leaked, inTwoWeeks, after(week)}, visit(visitor, "")), "goes at 504h"},
 
-		"its end was unseen":       {[]event{unseen, expires("1h")}, "goes at 1h"},
-		"and its record says more": {[]event{runSays(creator.UID, forOnly("30d")), unseen, expires("1h")}, "goes at 720h"},
-		"or says that of failures": {[]event{runSays(creator.UID, ownerref.Retention{FailedFor: "30d"}), unseen, expires("1h")}, "goes at 720h"},
-		"or has a mistake":         {[]event{runSays(creator.UID, forOnly("forever")), unseen, expires("1h")}, "released as refused: invalid-policy"},
+		"its end was unseen":        {[]event{unseen, expires("1h")}, "goes at 1h"},
+		"and its record says more":  {[]event{runSays(creator.UID, forOnly("30d")), unseen, expires("1h")}, "goes at 720h"},
+		"or says that of failures":  {[]event{runSays(creator.UID, ownerref.Retention{FailedFor: "30d"}), unseen, expires("1h")}, "goes at 720h"},
+		"or its Namespace does now": {[]event{unseen, namespaceSays(forOnly("30d")), expires("1h")}, "goes at 720h"},
+		"a release left its date":   {[]event{typesDate(30 * day), isCloned, ends, cloneIsBound, expires("1h")}, "goes at 720h"},
+		"or has a mistake":          {[]event{runSays(creator.UID, forOnly("forever")), unseen, expires("1h")}, "released as refused: invalid-policy"},
 
 		"a mistyped keep-for":      {[]event{leaked, claimSays(forOnly("month")), inTwoWeeks}, "released as refused: invalid-policy"},
 		"its run said keep":        {[]event{isUnowned(ownerref.Kept), inTwoWeeks}, "released as refused: kept"},

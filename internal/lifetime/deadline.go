@@ -16,7 +16,7 @@ func (a assessment) dateFrom(start time.Time) time.Time {
 	switch {
 	case a.awaitsItsFirstWarning():
 		date = later(date, a.endOfTimeToObject())
-	case !a.record.hasBegun(), a.isSilent(), a.length > time.Duration(a.record.Seconds)*time.Second:
+	case !a.record.hasBegun(), a.isSilent(), a.lengthWasRaised():
 		date = later(date, start.Add(a.length))
 	}
 	warnedAt := a.Now
@@ -37,8 +37,14 @@ func (a assessment) needsLastNotice(at time.Time) bool {
 	case a.Expires.IsZero(), a.Expires.After(at), a.awaitsItsFirstWarning():
 		return false
 	default:
+		// Its date has passed.
 		return !a.isAnnounced() || a.wasMissed()
 	}
+}
+
+// lengthWasRaised compares with the start of the countdown, and not with its date, which a person may have brought forward.
+func (a assessment) lengthWasRaised() bool {
+	return a.length > time.Duration(a.record.Seconds)*time.Second
 }
 
 // hasARetypedDate reports whether a person has replaced the deadline that was announced.

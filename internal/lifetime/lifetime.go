@@ -82,7 +82,7 @@ func (a assessment) next(blocker Blocker) Action {
 	case a.isCopy():
 		return Release{Verdict: ownerref.Verdict{Release: ownerref.Copied}}
 	case len(a.verdict.Add) > 0:
-		return a.addOwners(a.verdict.Add)
+		return addOwners(a.verdict.Add)
 	case blocker == NotStarted, blocker == MissedDeadline, blocker == Unannounced && a.dateHasMoved():
 		return a.schedule()
 	case blocker == Unannounced, blocker == CountingDown && a.reminderIsDue():
@@ -174,7 +174,7 @@ func unguarded(f Facts) Life {
 	case verdict.Release != "":
 		life.Next = Release{Verdict: verdict}
 	case len(verdict.Add) > 0:
-		life.Next = f.addOwners(verdict.Add)
+		life.Next = addOwners(verdict.Add)
 	case life.State == Tethered && f.awaitsItsHold():
 		life.Next = Hold{Record: Record{}.updatedBy(f)}
 	}

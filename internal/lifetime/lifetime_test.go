@@ -102,6 +102,7 @@ func TestLengths(t *testing.T) {
 	retry := []event{retries("run-1"), finishes("run-1", true), isDeleted("run-1")}
 	tell(t, map[string]story{
 		"the Namespace's":                {[]event{aWeek, ends}, "goes at 168h"},
+		"part of a second":               {[]event{namespaceSays(forOnly("1h500ms")), ends}, "goes at 1h"},
 		"the nearest wins":               {[]event{aWeek, runSays(creator.UID, forOnly("1h")), ends}, "goes at 1h"},
 		"the longest of the steps":       {[]event{stepSays(creator.UID, "a", forOnly("3h")), stepGoes("a"), stepSays(creator.UID, "b", forOnly("1h")), ends}, "goes at 3h"},
 		"lowered before the end":         {[]event{aWeek, namespaceSays(forOnly("1h")), ends}, "goes at 1h"},

@@ -41,12 +41,12 @@ type Countdown struct {
 	LetGo int64
 }
 
-// collectorsPatience is how long a claim that was let go may wait. After that its checks are too old, and it gets its hold back.
-const collectorsPatience = 5 * time.Minute
+// longestLetGo is how long a claim that was let go may wait for the garbage collector. After that its checks are too old, and it gets its hold back.
+const longestLetGo = 5 * time.Minute
 
 func (c Countdown) hasBegun() bool { return c.Since != 0 }
 
-func (c Countdown) letGoUntil() time.Time { return time.Unix(c.LetGo, 0).Add(collectorsPatience) }
+func (c Countdown) letGoUntil() time.Time { return time.Unix(c.LetGo, 0).Add(longestLetGo) }
 
 // updatedBy adds what the facts show. What is out of sight stays as it was.
 func (r Record) updatedBy(f Facts) Record {

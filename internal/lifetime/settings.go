@@ -132,7 +132,7 @@ func parse(value string) (_ time.Duration, isValid bool) {
 	return length, err == nil
 }
 
-// lengthOf is the value of the nearest object that gives one. What is nearer still, a visitor or a removed setting, can only add time.
+// lengthOf is the value of the nearest object that gives one. Visitors, and removed settings, that are as near or nearer can only add time.
 func (r Record) lengthOf(of setting) time.Duration {
 	var longestAt [atNamespace + 1]time.Duration
 	deciding := atNamespace

@@ -108,6 +108,8 @@ func (w *world) take(f lifetime.Facts, action lifetime.Action) {
 		w.warnings = append(w.warnings, warning{at: w.now, date: w.claim.Expires})
 	}
 	w.claim = action.Apply(f)
+	// The annotation holds whole seconds.
+	w.claim.Expires = w.claim.Expires.Truncate(time.Second)
 	if w.watch != nil {
 		w.watch(w, f.Whole(), action)
 	}

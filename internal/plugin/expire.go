@@ -39,7 +39,7 @@ func (a *app) expireCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "expire (CLAIM... | --all) (--in TIME | --cancel)",
 		Short: "Give unowned claims a deadline, with a warning and a way back",
-		Long: `Give unowned claims the hold and the countdown of pvc-tether/keep-for. Each gets a
+		Long: `Give unowned claims the hold and a countdown. Each gets a
 Warning Event, and the server deletes it at its deadline. Until then a run or a service
 that wants it saves it, and --cancel puts it back as it was. It shows its plan, and asks
 before it changes anything. The namespace must be in enforce mode, or audit for --dry-run.`,

@@ -40,8 +40,10 @@ func ParseDuration(value string) (time.Duration, error) {
 		count, _ := strconv.Atoi(maybeMonths.ReplaceAllString(value, "$1$2"))
 		return 0, AmbiguousError{count}
 	}
-	length, err := model.ParseDuration(unitWords.Replace(lower))
-	return time.Duration(length), err
+	parsed, err := model.ParseDuration(unitWords.Replace(lower))
+	// The library knows milliseconds, and dates are stored in whole seconds.
+	length := time.Duration(parsed)
+	return max(length.Truncate(time.Second), (length + time.Second - 1).Truncate(time.Second)), err
 }
 
 // withoutSpaces leaves a space between two digits, which is a mistake and must not turn "1 2d" into 12 days.

@@ -83,7 +83,7 @@ by_properties 'a step is not heard' $settings 's/^\t\tentries = hear(entries, he
 by_properties 'keep-failed-for is ignored' $settings 's/if failed {/if false {/'
 by_properties 'a namesake makes up for a failure' $runs 's/ && later.Retry//'
 by_properties 'a run that is deleted as it runs has succeeded' $runs 's/run.Outcome = Failed$/run.Outcome = Succeeded/'
-by_properties 'a raised setting does not move the deadline' $deadline 's/, a.length > time.Duration(a.record.Seconds)\*time.Second:/:/'
+by_properties 'a raised setting does not move the deadline' $deadline 's/, a.lengthWasRaised():/:/'
 by_properties 'a new countdown forgets the announced date' $deadline 's/date = later(date, start.Add(a.length))/date = start.Add(a.length)/'
 by_properties 'the last notice is cut to the length' $deadline 's/max(a.LastNotice, shortestCountdown)/max(min(a.LastNotice, a.length), shortestCountdown)/'
 by_properties 'off gives no last notice' $checks 's/return b == NotEnforced || /return /'

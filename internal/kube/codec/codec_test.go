@@ -75,6 +75,7 @@ func TestStoredByAnEarlierRelease_OpensWholeAndMeansTheSameOnceRewritten(t *test
 			"never-started":   "schedule in 24h",
 			"mistyped":        "tethered mistyped",
 			"mended-key":      "run + 720h",
+			"spelled-out":     "run + 720h",
 			"months":          "tethered mistyped",
 			"copied":          "release as copied",
 			"expired-by-hand": "counting-down, goes in 312h",

@@ -129,10 +129,17 @@ func (o older) settings() []lifetime.Entry {
 	entries = slices.DeleteFunc(entries, func(e lifetime.Entry) bool { return !e.Said.IsSet() })
 
 	// A mistake had replaced the value before it.
+	before := retentionOf(o.seen.Mistake.Before).Valid()
+	isStillMistyped := false
 	for i, e := range entries {
 		if e.Said.Problem() != "" {
-			entries[i].Earlier = retentionOf(o.seen.Mistake.Before).Valid().Without(e.Said.Valid())
+			entries[i].Earlier = before.Without(e.Said.Valid())
+			isStillMistyped = true
 		}
+	}
+	// What was a mistake then, such as "2 days", may be a length now. The value that it replaced may be another object's, and longer.
+	if before.IsSet() && !isStillMistyped {
+		entries = append(entries, lifetime.Entry{Kind: ownerref.OnStep, Visitor: true, Earlier: before})
 	}
 	return entries
 }

@@ -60,7 +60,7 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		return "Its run has been deleted, and pvc-tether has yet to record that. If it saw the deletion, the countdown starts in a moment. If not, it releases the claim, which then stays."
 	case lifetime.RunExists:
 		if life.State == lifetime.Expiring {
-			return "As soon as Kubernetes has finished deleting its run. A finalizer on the Workflow can hold that up."
+			return "As soon as Kubernetes has finished deleting its run. A finalizer on the Workflow can hold that up. If Argo has been uninstalled meanwhile, that never happens, and only deleting the claim by hand gets rid of it."
 		}
 		return afterItsRuns(it, life, now)
 	case lifetime.NotStarted:

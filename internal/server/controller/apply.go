@@ -100,7 +100,7 @@ func (c *Controller) tell(before, after lifetime.Claim, action lifetime.Action) 
 	case lifetime.Warn:
 		log.Info("counting down", zap.Time("expires", before.Expires))
 	case lifetime.Hold:
-		log.Info("held")
+		log.Info("added the hold")
 	case lifetime.Remember:
 		if action.Mistake != "" {
 			log.Warn("held", zap.String("mistake", action.Mistake))

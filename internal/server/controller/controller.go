@@ -80,10 +80,10 @@ type Options struct {
 // Controller acts on what is true of a claim now, whichever change drew its attention.
 type Controller struct {
 	Options
-	metrics metrics
-	events  *events
-	notes   *notes
-	duty    *duty
+	metrics      metrics
+	events       *events
+	notes        *notes
+	availability *availability
 
 	queue   claimQueue
 	line    *line
@@ -100,18 +100,18 @@ type Controller struct {
 // New makes a controller and registers its metrics.
 func New(opts Options) *Controller {
 	return &Controller{
-		Options: opts,
-		metrics: newMetrics(opts.Metrics),
-		events:  newEvents(opts.Core, opts.Log),
-		notes:   newNotes(),
-		duty:    &duty{fresh: opts.Cache.Fresh, leases: opts.Leases},
-		queue:   newClaimQueue(),
-		line:    newLine(),
-		surveys: newSurveys(),
-		window:  newWindow(opts.Cache),
-		reports: newReports(),
-		doubts:  expiring.NewExpiring(),
-		lost:    expiring.NewExpiring(),
+		Options:      opts,
+		metrics:      newMetrics(opts.Metrics),
+		events:       newEvents(opts.Core, opts.Log),
+		notes:        newNotes(),
+		availability: &availability{fresh: opts.Cache.Fresh, leases: opts.Leases},
+		queue:        newClaimQueue(),
+		line:         newLine(),
+		surveys:      newSurveys(),
+		window:       newWindow(opts.Cache),
+		reports:      newReports(),
+		doubts:       expiring.NewExpiring(),
+		lost:         expiring.NewExpiring(),
 	}
 }
 
@@ -133,8 +133,8 @@ func (c *Controller) Run(ctx context.Context) {
 	start(removers, c.removeNext)
 	start(reporters, c.reportNext)
 	start(eventSenders, c.events.sendNext)
-	running.Go(func() { wait.Until(func() { c.duty.freeSince() }, dutyCheck, ctx.Done()) })
-	running.Go(func() { wait.UntilWithContext(ctx, c.shareDuty, dutyShare) })
+	running.Go(func() { wait.Until(func() { c.availability.freeSince() }, availabilityCheck, ctx.Done()) })
+	running.Go(func() { wait.UntilWithContext(ctx, c.shareAvailability, leaseCheck) })
 
 	c.Cache.OnDeletion(c.reports.add)
 	c.Cache.OnChange(func(partial lifetime.Facts) {
@@ -187,7 +187,8 @@ func (c *Controller) reconcileNext(ctx context.Context) bool {
 func (c *Controller) lifeOf(f lifetime.Facts) lifetime.Life {
 	f.Now = time.Now()
 	f.LastNotice = c.LastNotice
-	f.FreeSince = c.duty.freeSince()
+	f.FreeSince = c.availability.freeSince()
+	// A replica whose removals keep failing has not been able to delete, however fresh its caches are.
 	if !f.FreeSince.IsZero() && c.line.retries.NumRequeues(keyOf(f.Claim)) >= mostTries {
 		f.FreeSince = f.Now
 	}

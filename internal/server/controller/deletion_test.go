@@ -28,11 +28,11 @@ func expiresInASecond(v *view) {
 	v.Record.Since, v.Record.Seconds, v.Record.Announced = v.Expires.Unix()-3600, 3600, v.Expires.Unix()
 }
 
-// stayOnDuty lets time pass while the controller looks at its caches.
-func stayOnDuty(c *Controller, length time.Duration) {
-	for range length / dutyCheck {
-		c.duty.freeSince()
-		time.Sleep(dutyCheck)
+// stayAvailable lets time pass while the controller looks at its caches.
+func stayAvailable(c *Controller, length time.Duration) {
+	for range length / availabilityCheck {
+		c.availability.freeSince()
+		time.Sleep(availabilityCheck)
 	}
 }
 
@@ -80,7 +80,7 @@ func TestDeadlineHasPassed(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				cached, cluster := newView(expiresInASecond), newView(expiresInASecond, row.live)
 				c := newController(t, cached, cluster)
-				stayOnDuty(c, 2*time.Second)
+				stayAvailable(c, 2*time.Second)
 				takeTurn(t, c, func() {
 					if row.cached != nil {
 						row.cached(cached)
@@ -100,12 +100,12 @@ func TestSurveyServesAgain(t *testing.T) {
 		surveys int
 	}{
 		"soon after":         {func(*Controller, *view) {}, 1},
-		"not once it is old": {func(c *Controller, _ *view) { stayOnDuty(c, surveyLife+time.Second) }, 2},
-		"not across a break": {func(c *Controller, v *view) { stayOnDuty(c, time.Second); v.brokenUntil = time.Now() }, 2},
+		"not once it is old": {func(c *Controller, _ *view) { stayAvailable(c, surveyLife+time.Second) }, 2},
+		"not across a break": {func(c *Controller, v *view) { stayAvailable(c, time.Second); v.brokenUntil = time.Now() }, 2},
 		"not a later deadline": {func(c *Controller, v *view) {
 			v.Expires = time.Now().Add(time.Second)
 			v.Record.Announced = v.Expires.Unix()
-			stayOnDuty(c, time.Second)
+			stayAvailable(c, time.Second)
 			work(t, c)
 		}, 2},
 	} {
@@ -113,7 +113,7 @@ func TestSurveyServesAgain(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				v := newView(expiresInASecond)
 				c := newController(t, v, v)
-				stayOnDuty(c, 2*time.Second)
+				stayAvailable(c, 2*time.Second)
 				takeTurn(t, c, nil)
 				// As if it had been in line beside the first.
 				c.line.join(claimKey, place{since: time.Now()})
@@ -131,7 +131,7 @@ func TestCachesBreakDuringASurvey_ItServesNoClaim(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second })
 		c := newController(t, v, v)
-		stayOnDuty(c, 2*time.Second)
+		stayAvailable(c, 2*time.Second)
 		takeTurn(t, c, func() { time.AfterFunc(time.Millisecond, func() { v.brokenUntil = time.Now() }) })
 		if !slices.Equal(v.requests, []string{"survey"}) {
 			t.Errorf("got %v", v.requests)
@@ -143,12 +143,12 @@ func TestSurveyWasSlow_TheNamespaceRestsInProportion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second / 2 })
 		c := newController(t, v, v)
-		stayOnDuty(c, 2*time.Second)
+		stayAvailable(c, 2*time.Second)
 		takeTurn(t, c, nil)
 		v.requests = nil
 		rested := time.Now()
 		for len(v.requests) == 0 {
-			stayOnDuty(c, dutyCheck)
+			stayAvailable(c, availabilityCheck)
 			takeTurn(t, c, nil)
 		}
 		if got := time.Since(rested).Round(5 * time.Second); got != 15*time.Second {
@@ -161,13 +161,13 @@ func TestKindCannotBeListedInASurvey_TheBoardNamesItUntilItCan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := newView(expiresInASecond, func(v *view) { v.trouble = live.KindError{Resource: "rayjobs.ray.io", Err: context.DeadlineExceeded} })
 		c := newController(t, v, v)
-		stayOnDuty(c, 2*time.Second)
+		stayAvailable(c, 2*time.Second)
 		if takeTurn(t, c, nil); c.Stalls.String() != "rayjobs.ray.io (Timeout)" {
 			t.Errorf("the board says %q", c.Stalls)
 		}
 		// The other replica has removed the claim meanwhile.
 		v.trouble, v.Claim.Terminating = nil, true
-		stayOnDuty(c, stallCheck+time.Second)
+		stayAvailable(c, stallCheck+time.Second)
 		if work(t, c); c.Stalls.String() != "" {
 			t.Errorf("once it is mended, the board says %q", c.Stalls)
 		}
@@ -195,7 +195,7 @@ func TestOtherClaimsWaitForTheCollector(t *testing.T) {
 					claim.Name = fmt.Sprint("other-", i)
 					c.window.see(claim)
 				}
-				stayOnDuty(c, 2*time.Second)
+				stayAvailable(c, 2*time.Second)
 				// While it waits, it costs no survey either.
 				if takeTurn(t, c, nil); slices.Contains(v.requests, letsGo) != row.isLetGo || (len(v.requests) > 0) != row.isLetGo {
 					t.Errorf("got %v", v.requests)
@@ -209,13 +209,13 @@ func TestDeletionIsRefused_ItIsTriedEverLaterAndThenGetsANewDeadline(t *testing.
 	synctest.Test(t, func(t *testing.T) {
 		v := newView(expiresInASecond, func(v *view) { v.refusal = forbidden })
 		c := newController(t, v, v)
-		stayOnDuty(c, 2*time.Second)
+		stayAvailable(c, 2*time.Second)
 		var waits []time.Duration
 		for range mostTries {
 			takeTurn(t, c, nil)
 			refused := time.Now()
 			for c.queue.Len() == 0 {
-				stayOnDuty(c, time.Second)
+				stayAvailable(c, time.Second)
 				synctest.Wait()
 			}
 			key, _ := c.queue.Get()
@@ -227,7 +227,7 @@ func TestDeletionIsRefused_ItIsTriedEverLaterAndThenGetsANewDeadline(t *testing.
 		}
 		v.refusal, v.requests = nil, nil
 		takeTurn(t, c, nil)
-		stayOnDuty(c, patienceForADeadline)
+		stayAvailable(c, patienceForADeadline)
 		takeTurn(t, c, nil)
 		if slices.Contains(v.requests, letsGo) || !slices.Contains(v.requests, "warn") {
 			t.Errorf("once it could be deleted, it got %v", v.requests)
@@ -242,23 +242,23 @@ func TestDeadlineCameBeforeThisReplicaWasFree(t *testing.T) {
 		deleted        bool
 	}{
 		"no replica ran":                  {func(*Controller) { time.Sleep(2 * time.Second) }, func(*Controller) {}, false},
-		"another stopped before it began": {func(peer *Controller) { stayOnDuty(peer, 2*time.Second); takeLine(peer) }, func(*Controller) {}, false},
-		"another is still at work on it":  {func(peer *Controller) { stayOnDuty(peer, 2*time.Second) }, takeLine, true},
+		"another stopped before it began": {func(peer *Controller) { stayAvailable(peer, 2*time.Second); takeLine(peer) }, func(*Controller) {}, false},
+		"another is still at work on it":  {func(peer *Controller) { stayAvailable(peer, 2*time.Second) }, takeLine, true},
 		"another began too late as well":  {func(*Controller) { time.Sleep(2 * time.Second) }, takeLine, false},
-		"another had lost a right":        {func(peer *Controller) { stayOnDuty(peer, 2*time.Second); peer.duty.interrupt() }, takeLine, false},
+		"another had lost a right":        {func(peer *Controller) { stayAvailable(peer, 2*time.Second); peer.availability.interrupt() }, takeLine, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				v := newView(expiresInASecond)
 				c, peer := newController(t, v, v), newController(t, v, v)
-				peer.duty.leases = c.duty.leases
+				peer.availability.leases = c.availability.leases
 				row.before(peer)
-				time.Sleep(dutyCheck)
+				time.Sleep(availabilityCheck)
 				takeTurn(t, c, nil)
-				stayOnDuty(c, dutyCheck)
+				stayAvailable(c, availabilityCheck)
 				row.during(peer)
-				c.shareDuty(t.Context())
-				stayOnDuty(c, patienceForADeadline)
+				c.shareAvailability(t.Context())
+				stayAvailable(c, patienceForADeadline)
 				takeTurn(t, c, nil)
 				if slices.Contains(v.requests, letsGo) != row.deleted || slices.Contains(v.requests, "warn") == row.deleted {
 					t.Errorf("got %v", v.requests)
@@ -271,5 +271,5 @@ func TestDeadlineCameBeforeThisReplicaWasFree(t *testing.T) {
 // takeLine has a replica put the claim in line, and so renew the Lease.
 func takeLine(c *Controller) {
 	c.line.join(claimKey, place{since: time.Now(), announced: true})
-	c.shareDuty(context.Background())
+	c.shareAvailability(context.Background())
 }

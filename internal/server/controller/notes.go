@@ -30,13 +30,13 @@ type note struct {
 
 func newNotes() *notes { return &notes{byClaim: map[types.NamespacedName]*note{}} }
 
-// provenAlone are the releases that one object is enough to show.
-var provenAlone = []ownerref.Reason{ownerref.Kept, ownerref.InvalidPolicy, ownerref.FailedRun}
+// shownByOneObject are the releases that one object is enough to show.
+var shownByOneObject = []ownerref.Reason{ownerref.Kept, ownerref.InvalidPolicy, ownerref.FailedRun}
 
 // take is given a claim and the one object that has changed.
 func (n *notes) take(partial lifetime.Facts) {
 	release, _ := lifetime.Forecast(partial, time.Now()).Next.(lifetime.Release)
-	releases := slices.Contains(provenAlone, release.Release) && len(release.Unseen) == 0
+	releases := slices.Contains(shownByOneObject, release.Release) && len(release.Unseen) == 0
 	deletedSteps := slices.DeleteFunc(slices.Clone(partial.Pods), func(pod ownerref.Pod) bool {
 		return !pod.Terminating || !pod.Retention.IsSet()
 	})

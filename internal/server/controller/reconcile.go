@@ -84,14 +84,23 @@ func (t *turn) settle(ctx context.Context, f lifetime.Facts) error {
 		t.wishes = note{claim: f.Claim.UID, release: release.Verdict}
 	}
 	patched, err := t.apply(ctx, f, action)
-	if _, isNewDate := action.(lifetime.Schedule); !isNewDate || err != nil {
+	if err != nil {
 		return err
 	}
 
-	// A new deadline may be only seconds away, so its warning cannot wait for another turn.
-	f = f.With(patched)
-	if warn, ok := t.lifeOf(f).Next.(lifetime.Warn); ok {
-		_, err = t.apply(ctx, f, warn)
+	switch action.(type) {
+	case lifetime.AddOwners:
+		// That has recorded no step's settings, so the note needs another turn.
+		if len(t.wishes.deletedSteps) > 0 {
+			t.queue.Add(t.key)
+			return errPostponed
+		}
+	case lifetime.Schedule:
+		// A new deadline may be only seconds away, so its warning cannot wait for another turn.
+		f = f.With(patched)
+		if warn, ok := t.lifeOf(f).Next.(lifetime.Warn); ok {
+			_, err = t.apply(ctx, f, warn)
+		}
 	}
 	return err
 }

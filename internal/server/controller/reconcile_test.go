@@ -117,6 +117,15 @@ func TestReconcile(t *testing.T) {
 	}
 }
 
+func TestStepIsDeletedAsARunJoins_ItsLengthIsStillRecorded(t *testing.T) {
+	v := newView(func(v *view) { v.Pods[0].Workflow = other })
+	c := newController(t, v, v)
+	c.notes.take(newView(func(v *view) { v.Pods[0].UID, v.Pods[0].Terminating, v.Pods[0].Retention.For = "gone", true, "30d" }).Facts)
+	if err := c.reconcile(t.Context(), claimKey); err != nil || c.notes.get(claimKey) == nil || c.queue.Len() != 1 {
+		t.Errorf("got %v, and no further turn for the note, after %v", err, v.requests)
+	}
+}
+
 func TestRunsEndWasNotSeen_AnotherReplicaGetsAMinuteOfUnbrokenCaches(t *testing.T) {
 	for name, row := range map[string]struct {
 		meanwhile change

@@ -114,7 +114,7 @@ func (c *Controller) noteFailedSurvey(namespace string, err error) {
 	}
 	// A missing right lasts, and the watches notice only when they are renewed.
 	if apierrors.IsForbidden(err) {
-		c.duty.interrupt()
+		c.availability.interrupt()
 	}
 	c.noteFailedRemoval(namespace, err)
 	for key, found := c.line.findAny(namespace); found; key, found = c.line.findAny(namespace) {

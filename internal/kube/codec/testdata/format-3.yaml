@@ -132,3 +132,14 @@
     record.pvc-tether/lifetime: '{"claim":"claim-uid","announced":1801123200,"warnings":1}'
   ownerReferences:
     - {apiVersion: v1, kind: Namespace, name: team, uid: team-uid}
+
+# One step's "2 days" was a mistake, and had replaced another step's 30d.
+- name: spelled-out
+  annotations:
+    pvc-tether/hold: '{"step":{"for":"2 days"}}'
+    pvc-tether/reason: 'tethered'
+    pvc-tether/workflow: 'train/run-uid'
+    record.pvc-tether/lifetime: '{"claim":"claim-uid","runs":[{"name":"train","uid":"run-uid"}],"mistyped":{"problem":"pvc-tether/keep-for=\"2 days\" is not a length of time such as 0, 90m, 72h, 7d or 2w","on":"step-uid","before":{"for":"30d"}}}'
+  ownerReferences:
+    - {apiVersion: argoproj.io/v1alpha1, kind: Workflow, name: train, uid: run-uid, blockOwnerDeletion: true}
+    - {apiVersion: v1, kind: Namespace, name: team, uid: team-uid}

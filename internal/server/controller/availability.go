@@ -15,18 +15,18 @@ import (
 )
 
 const (
-	// dutyCheck is how often a replica looks at its caches, and dutyShare how often at the Lease.
-	dutyCheck, dutyShare = 250 * time.Millisecond, time.Second
+	// availabilityCheck is how often a replica looks at its caches, and leaseCheck how often at the Lease.
+	availabilityCheck, leaseCheck = 250 * time.Millisecond, time.Second
 	// longestGap lets a watch be renewed, which the API server asks for every few minutes, without that counting as a break.
 	longestGap = 2 * time.Second
 )
 
-// duty knows since when the server has been free to delete. A deadline from before then was missed.
+// availability knows since when the server has been free to delete. A deadline from before then was missed.
 //
 // A replica is free while its caches are fresh. When a rollout replaces it in the middle of a wave, its
 // successor would take the claims still in line for missed. So a replica with claims in line renews a Lease
 // that says since when it has been free. One that sees a renewal while it is free itself takes that time over.
-type duty struct {
+type availability struct {
 	fresh  func() bool
 	leases coordinationv1client.LeaseInterface
 
@@ -38,73 +38,73 @@ type duty struct {
 }
 
 // freeSince is zero if this replica is not free now.
-func (d *duty) freeSince() time.Time {
-	if !d.fresh() {
+func (a *availability) freeSince() time.Time {
+	if !a.fresh() {
 		return time.Time{}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	now := time.Now()
-	if now.Sub(d.lastFree) > longestGap {
-		d.ownSince, d.since = now, now
+	if now.Sub(a.lastFree) > longestGap {
+		a.ownSince, a.since = now, now
 	}
-	d.lastFree = now
-	return d.since
+	a.lastFree = now
+	return a.since
 }
 
 // interrupt starts the time afresh, for a cause that the caches do not show.
-func (d *duty) interrupt() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.lastFree = time.Time{}
+func (a *availability) interrupt() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastFree = time.Time{}
 }
 
-func (d *duty) becameFreeLately() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return time.Since(d.ownSince) < 2*patienceForADeadline
+func (a *availability) becameFreeLately() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return time.Since(a.ownSince) < 2*patienceForADeadline
 }
 
 // takeOver reads the Lease.
-func (d *duty) takeOver(ctx context.Context) error {
-	lease, err := d.leases.Get(ctx, install.DutyLease, metav1.GetOptions{})
+func (a *availability) takeOver(ctx context.Context) error {
+	lease, err := a.leases.Get(ctx, install.DutyLease, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	if err != nil || lease.Spec.AcquireTime == nil || lease.Spec.RenewTime == nil {
 		return err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	overlaps := lease.Spec.RenewTime.After(d.ownSince)
-	if overlaps && lease.Spec.AcquireTime.Time.Before(d.since) {
-		d.since = lease.Spec.AcquireTime.Time
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	overlaps := lease.Spec.RenewTime.After(a.ownSince)
+	if overlaps && lease.Spec.AcquireTime.Time.Before(a.since) {
+		a.since = lease.Spec.AcquireTime.Time
 	}
 	return nil
 }
 
 // renewLease uses server-side apply. That carries the name, so RBAC can allow just this one.
-func (d *duty) renewLease(ctx context.Context) error {
-	now, since := metav1.NowMicro(), d.freeSince()
+func (a *availability) renewLease(ctx context.Context) error {
+	now, since := metav1.NowMicro(), a.freeSince()
 	if since.IsZero() {
 		return nil
 	}
 	spec := coordinationv1apply.LeaseSpec().WithAcquireTime(metav1.NewMicroTime(since)).WithRenewTime(now)
-	_, err := d.leases.Apply(ctx, coordinationv1apply.Lease(install.DutyLease, "").WithSpec(spec), metav1.ApplyOptions{FieldManager: install.Name, Force: true})
+	_, err := a.leases.Apply(ctx, coordinationv1apply.Lease(install.DutyLease, "").WithSpec(spec), metav1.ApplyOptions{FieldManager: install.Name, Force: true})
 	return err
 }
 
-// shareDuty makes no request unless this replica is new, or has claims in line whose deadline could be missed.
-func (c *Controller) shareDuty(ctx context.Context) {
+// shareAvailability makes no request unless this replica is new, or has claims in line whose deadline could be missed.
+func (c *Controller) shareAvailability(ctx context.Context) {
 	hasLine := c.line.hasAnAnnouncedClaim()
-	if c.duty.freeSince().IsZero() || (!hasLine && !c.duty.becameFreeLately()) {
+	if c.availability.freeSince().IsZero() || (!hasLine && !c.availability.becameFreeLately()) {
 		return
 	}
 	attempt, cancel := context.WithTimeout(ctx, patienceForADeadline)
 	defer cancel()
-	err := c.duty.takeOver(attempt)
+	err := c.availability.takeOver(attempt)
 	if err == nil && hasLine {
-		err = c.duty.renewLease(attempt)
+		err = c.availability.renewLease(attempt)
 	}
 	if err != nil && ctx.Err() == nil {
 		c.Log.Warn("cannot use the Lease, so a rollout gives overdue claims a new deadline", zap.String("lease", install.DutyLease), zap.Error(err))
