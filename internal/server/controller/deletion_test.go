@@ -129,10 +129,14 @@ func TestSurveyServesAgain(t *testing.T) {
 
 func TestCachesBreakDuringASurvey_ItServesNoClaim(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second })
+		v := newView(expiresInASecond)
+		v.duringASurvey = func(v *view) {
+			time.Sleep(time.Second)
+			v.brokenUntil = time.Now()
+		}
 		c := newController(t, v, v)
 		stayAvailable(c, 2*time.Second)
-		takeTurn(t, c, func() { time.AfterFunc(time.Millisecond, func() { v.brokenUntil = time.Now() }) })
+		takeTurn(t, c, nil)
 		if !slices.Equal(v.requests, []string{"survey"}) {
 			t.Errorf("got %v", v.requests)
 		}
@@ -141,7 +145,8 @@ func TestCachesBreakDuringASurvey_ItServesNoClaim(t *testing.T) {
 
 func TestSurveyWasSlow_TheNamespaceRestsInProportion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := newView(expiresInASecond, func(v *view) { v.surveyTakes = time.Second / 2 })
+		v := newView(expiresInASecond)
+		v.duringASurvey = func(*view) { time.Sleep(time.Second / 2) }
 		c := newController(t, v, v)
 		stayAvailable(c, 2*time.Second)
 		takeTurn(t, c, nil)

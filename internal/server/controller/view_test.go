@@ -46,7 +46,7 @@ type view struct {
 	brokenUntil time.Time
 	// As the cluster, it fails a survey with trouble, and a removal or an Event with refusal.
 	trouble, refusal error
-	surveyTakes      time.Duration
+	duringASurvey    change
 	requests         []string
 }
 
@@ -154,7 +154,9 @@ func (l asLive) Survey(context.Context, string) (live.Survey, error) {
 		consumer.Claims = []string{claimKey.Name}
 		ix.AddConsumerKind().Put(claimKey.Namespace, consumer.Name, &consumer)
 	}
-	time.Sleep(l.surveyTakes)
+	if l.duringASurvey != nil {
+		l.duringASurvey(l.view)
+	}
 	return live.Survey{Index: ix, Lists: 12, WorkflowsNotServed: l.WorkflowsNotServed}, l.trouble
 }
 
