@@ -135,6 +135,9 @@ func jobEndsUnseen(tn *harness.Tenant) {
 	tn.Await(ofQueued.Name, "outlived-run")
 	tn.WantTethering()
 	tn.Delete(wf)
+	tn.AwaitHeld(ofEnded.Name, "expiring")
+	// It goes only once the caches agree that nothing wants it.
+	tn.Cluster.Faults.Set(sandbox.Fault{})
 	tn.AwaitGone(ofEnded)
 }
 
