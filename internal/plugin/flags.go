@@ -33,7 +33,7 @@ func (p *period) Set(value string) (err error) {
 	case errors.As(err, &ownerref.AmbiguousError{}):
 		return fmt.Errorf("it %w", err)
 	case err != nil:
-		return fmt.Errorf("it takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers: %w", err)
+		return errors.New("it takes a length of time such as 90m, 72h, 7d or 2w, in whole numbers and with the largest unit first")
 	}
 	// Without spaces, it can go into a label or a printed command.
 	p.text = strings.ToLower(strings.Join(strings.Fields(value), ""))

@@ -57,7 +57,7 @@ It works while the server is down or uninstalled.`,
 	k.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&k.all, "all", false, "every tethered or expiring claim")
 	cmd.Flags().Var(&k.runName, "run", "every such claim of this run: its name or ID in KFP, or its Workflow's name")
-	cmd.Flags().Var(&k.period, "for", "keep only for this long after the run is deleted, such as 72h or 7d")
+	cmd.Flags().Var(&k.period, "for", "keep only for this long after the run is deleted, such as 72h or 7d; leave it out to keep for good")
 	addNoteFlag(cmd, &k.note)
 	cmd.Flags().BoolVarP(&k.yes, "yes", "y", false, "do not ask before taking time from a claim")
 	cmd.Flags().BoolVar(&k.dryRun, "dry-run", false, "say what would be done, and change nothing")

@@ -2,7 +2,7 @@ package ownerref
 
 const keyPrefix = "pvc-tether/"
 
-// Keys that users set. All but the mode work as labels and as annotations.
+// Keys that users set. All but the mode and the date work as labels and as annotations.
 const (
 	// ModeLabel opts a Namespace in.
 	ModeLabel = "pvc-tether/mode"
@@ -14,6 +14,8 @@ const (
 	KeepForAnnotation = "pvc-tether/keep-for"
 	// KeepFailedForAnnotation is the same for a run that did not succeed.
 	KeepFailedForAnnotation = "pvc-tether/keep-failed-for"
+	// ExpiresAnnotation is the date before which a claim is not deleted, in RFC 3339. We set it too, to the deadline of a countdown.
+	ExpiresAnnotation = "pvc-tether/expires"
 )
 
 // Annotations that we write on claims. Tenants can forge them, so they are
@@ -28,10 +30,8 @@ const (
 	CoOwnersAnnotation = "pvc-tether/co-owners"
 	// HoldAnnotation is part of the record that earlier releases stored.
 	HoldAnnotation = "pvc-tether/hold"
-	// ExpiresAnnotation holds the date before which a claim is not deleted, in RFC 3339. A person may set or edit it.
-	ExpiresAnnotation = "pvc-tether/expires"
 	// CanaryAnnotation on a dry-run claim is answered with the server's version.
 	CanaryAnnotation = "pvc-tether/canary"
 )
 
-var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, HoldAnnotation, ExpiresAnnotation, CanaryAnnotation}
+var writtenKeys = []string{ReasonAnnotation, WorkflowAnnotation, CoOwnersAnnotation, HoldAnnotation, CanaryAnnotation}

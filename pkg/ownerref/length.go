@@ -21,7 +21,7 @@ var unitWords = strings.NewReplacer(
 )
 
 // maybeMonths is a value such as 6m, 1y6m or 18M, which the library would read as minutes.
-var maybeMonths = regexp.MustCompile(`^(?i:\d+y[a-z]*)?0*(?:([1-9]|1[0-2])[mM]|(18|24|36|48)M)$`)
+var maybeMonths = regexp.MustCompile(`^(?i:\d+y[a-z]*)?0*(?:([1-9]|1[0-2])[mM]|(1[3-9]|[23][0-9]|4[0-8])M)$`)
 
 // AmbiguousError is for a length of time that may mean minutes or months.
 type AmbiguousError struct{ count int }
@@ -44,6 +44,11 @@ func ParseDuration(value string) (time.Duration, error) {
 	// The library knows milliseconds, and dates are stored in whole seconds.
 	length := time.Duration(parsed)
 	return max(length.Truncate(time.Second), (length + time.Second - 1).Truncate(time.Second)), err
+}
+
+// ParseDate reads a value of ExpiresAnnotation.
+func ParseDate(value string) (time.Time, error) {
+	return time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(value)))
 }
 
 // withoutSpaces leaves a space between two digits, which is a mistake and must not turn "1 2d" into 12 days.

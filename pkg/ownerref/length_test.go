@@ -13,7 +13,7 @@ func TestParseDuration(t *testing.T) {
 		"7 days": 7 * day, "2 Weeks": 14 * day, "1 day 12 hours": 36 * time.Hour, "7days": 7 * day, "7 d": 7 * day, "1 year": 365 * day,
 		"1500ms": 2 * time.Second, "6min": 6 * time.Minute, "5 minutes": 5 * time.Minute, "13m": 13 * time.Minute, "1m30s": 90 * time.Second, "1h5m": 65 * time.Minute,
 		"": invalid, "7": invalid, "-1h": invalid, "1.5d": invalid, "1 2d": invalid, "forever": invalid, "999999999999d": invalid,
-		"1m": invalid, "6m": invalid, "6M": invalid, "12 m": invalid, "06m": invalid, "1y6m": invalid, "18M": invalid,
+		"1m": invalid, "6m": invalid, "6M": invalid, "12 m": invalid, "06m": invalid, "1y6m": invalid, "15M": invalid, "18M": invalid,
 		"6 months": invalid, "1 month": invalid, "6mo": invalid, "3 mons": invalid,
 	} {
 		t.Run(value, func(t *testing.T) {

@@ -17,7 +17,7 @@ type Settings struct {
 }
 
 // ReadSettings reads each key as a label and as an annotation. Where they differ, the one that deletes less wins.
-// A mistyped key for a length of time comes back as a Retention with a Problem. Any other key that is
+// A key about time that is mistyped or misplaced comes back as a Retention with a Problem. Any other key that is
 // mistyped or misplaced may have been meant as keep, so it comes back as a Policy with a Problem.
 func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 	read := func(k key) Setting {
@@ -39,7 +39,7 @@ func ReadSettings(place Place, labels, annotations map[string]string) Settings {
 	slices.SortFunc(wrongKeys, func(a, b wrongKey) int { return cmp.Compare(a.typed, b.typed) })
 	for _, wrong := range wrongKeys {
 		switch {
-		case wrong.meant.duration:
+		case wrong.meant.isAboutTime():
 			s.Retention = s.Retention.Longer(Retention{WrongKey: fmt.Sprintf("%.60s", wrong.typed)})
 		case wrong.spares(place) && !s.Policy.Spares():
 			s.Policy = Setting{Set: true, Problem: wrong.String()}
@@ -103,6 +103,9 @@ func (w wrongKey) String() string {
 	if w.meant.labelOnly {
 		return fmt.Sprintf("%s works only as a label on a %s", w.typed, listed(w.meant.places, "or"))
 	}
+	if w.meant.date {
+		return fmt.Sprintf("%s works only as an annotation on a %s", w.typed, listed(w.meant.places, "or"))
+	}
 	return fmt.Sprintf("%s works only on a %s", w.typed, listed(w.meant.places, "or"))
 }
 
@@ -115,12 +118,17 @@ func (w wrongKey) spares(place Place) bool {
 	return w.typed != w.meant.name || !w.value.Is(w.meant.deletes)
 }
 
+func (k key) worksOn(place Place, asLabel bool) bool {
+	hasTheWrongForm := (k.labelOnly && !asLabel) || (k.date && asLabel)
+	return slices.Contains(k.places, place) && !hasTheWrongForm
+}
+
 func eachWrongKey(place Place, labels, annotations map[string]string, visit func(wrongKey)) {
 	for i, entries := range []map[string]string{labels, annotations} {
 		isLabel := i == 0
 		for typed := range entries {
 			meant := nearestKey(typed)
-			if meant != nil && (typed != meant.name || !slices.Contains(meant.places, place) || meant.labelOnly && !isLabel) {
+			if meant != nil && (typed != meant.name || !meant.worksOn(place, isLabel)) {
 				visit(wrongKey{typed: typed, value: setting(entries, typed), meant: meant})
 			}
 		}
@@ -132,7 +140,7 @@ var spellings = func() (all [][]string) {
 	for _, k := range keys {
 		forms := []string{letters(k.name)}
 		for _, value := range k.values {
-			if k.duration {
+			if k.isAboutTime() {
 				break
 			}
 			forms = append(forms, letters(keyPrefix+value))

@@ -52,6 +52,30 @@ func TestReadSettings_Policy(t *testing.T) {
 	}
 }
 
+func TestDateIsMisplacedOrItsKeyMistyped_TheClaimWaits(t *testing.T) {
+	date := entries{ExpiresAnnotation: "2030-01-31T12:00:00Z"}
+	const misplaced = "pvc-tether/expires works only as an annotation on a claim"
+	for name, row := range map[string]struct {
+		place               Place
+		labels, annotations entries
+		want                string
+	}{
+		"where it belongs": {place: OnClaim, annotations: date},
+		"as a label":       {place: OnClaim, labels: date, want: misplaced},
+		"on a step":        {place: OnStep, annotations: date, want: misplaced},
+		"on a Workflow":    {place: OnWorkflow, annotations: date, want: misplaced},
+		"on a Namespace":   {place: OnNamespace, annotations: date, want: misplaced},
+		"a letter short":   {place: OnClaim, annotations: entries{"pvc-tether/expire": "x"}, want: `"pvc-tether/expire" is not a key of pvc-tether; did you mean pvc-tether/expires?`},
+	} {
+		if got := ReadSettings(row.place, row.labels, row.annotations); got.Retention.Problem() != row.want || got.Policy.Set {
+			t.Errorf("%s: got %+v, with the problem %q", name, got, got.Retention.Problem())
+		}
+	}
+	if got := Mistakes(OnClaim, nil, entries{ExpiresAnnotation: "2030-01-31"}); len(got) != 1 || !strings.Contains(got[0], `"2030-01-31" is not a time such as`) {
+		t.Errorf("a day without a time gives %q", got)
+	}
+}
+
 func TestLongValueIsCut_NoCharacterIsHalved(t *testing.T) {
 	got := ReadSettings(OnStep, nil, entries{KeepForAnnotation: strings.Repeat("永", 30)}).Retention
 	if !utf8.ValidString(got.For) || got.Problem() == "" {

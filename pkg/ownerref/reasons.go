@@ -142,7 +142,7 @@ var reasons = []Description{{
 	Sentence: "It would have been tied to its run, but its namespace was in audit mode, where pvc-tether only records what it would do.",
 }, {
 	Reason: Tethered, Stage: AtAdmission, adoption: ifNamed,
-	Sentence: "It was made for one run of a pipeline, so pvc-tether made that run's Workflow its owner. Kubernetes deletes a claim with its owner.",
+	Sentence: "It was made for one run of a pipeline, so pvc-tether made that run's Workflow its owner. The claim goes after that Workflow is deleted.",
 	Remedy:   Remedy{"To keep it in future runs", keepLines},
 }, {
 	Reason: UsedByService, Stage: AtRelease, adoption: ifNamed,
@@ -167,7 +167,7 @@ var reasons = []Description{{
 	Sentence: "Its run was deleted while pvc-tether was not watching, so nobody knows whether that run asked to keep it.",
 }, {
 	Reason: Expiring, Stage: AtCountdown, adoption: ifNamed,
-	Sentence: "Its run has been deleted. It goes too, once any time that it was given is up and nobody wants it.",
+	Sentence: "Its run has been deleted. It is held until any time that it was given is up, and pvc-tether has checked that nobody wants it.",
 	Remedy:   Remedy{"To keep it in future runs", keepLines},
 }}
 

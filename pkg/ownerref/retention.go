@@ -5,7 +5,7 @@ import "cmp"
 // Retention is keep-for and keep-failed-for as one object gives them. Each is empty where it is not set.
 type Retention struct {
 	For, FailedFor string
-	// WrongKey is a mistyped key that was meant as one of the two.
+	// WrongKey is a key about time that is mistyped, or in the wrong place.
 	WrongKey string
 }
 

@@ -59,6 +59,8 @@ type key struct {
 	values []string
 	// duration is set where any length of time is valid, and the values are only examples.
 	duration bool
+	// date is set where the value is a time. Only an annotation can hold one.
+	date bool
 	// deletes is the one value that lets claims be deleted.
 	deletes string
 	// unknown says what any other value does.
@@ -86,15 +88,19 @@ var (
 		duration: true, values: []string{"0", "90m", "72h", "7d", "2w"}, unknown: "is not a length of time",
 	}
 	keepFailedForKey = key{name: KeepFailedForAnnotation, places: keepForKey.places, duration: true, values: keepForKey.values, unknown: keepForKey.unknown}
+	expiresKey       = key{name: ExpiresAnnotation, places: []Place{OnClaim}, date: true, values: []string{"2030-01-31T12:00:00Z"}, unknown: "is not a time"}
 
-	keys = []key{policyKey, modeKey, onFailureKey, keepForKey, keepFailedForKey}
+	keys = []key{policyKey, modeKey, onFailureKey, keepForKey, keepFailedForKey, expiresKey}
 )
+
+// isAboutTime is true of the keys whose mistakes make a claim wait, where another's would release it.
+func (k key) isAboutTime() bool { return k.duration || k.date }
 
 // warning is empty if the setting is absent or valid. It is short and plain ASCII, as an HTTP warning must be.
 func (k key) warning(s Setting) string {
 	switch {
-	case k.duration && s.Set:
-		return k.lengthWarning(s.Value)
+	case k.isAboutTime() && s.Set:
+		return k.timeWarning(s.Value)
 	case !s.isNoneOf(k.values...):
 		return ""
 	case s.Problem != "":
@@ -104,8 +110,11 @@ func (k key) warning(s Setting) string {
 	}
 }
 
-func (k key) lengthWarning(value string) string {
+func (k key) timeWarning(value string) string {
 	_, err := ParseDuration(value)
+	if k.date {
+		_, err = ParseDate(value)
+	}
 	switch {
 	case err == nil:
 		return ""

@@ -58,7 +58,7 @@ func Decode(claim ownerref.Claim, annotations map[string]string) lifetime.Claim 
 		RunName:        clip(annotations[RunNameAnnotation], maxName),
 	}
 	if date, isSet := annotations[ownerref.ExpiresAnnotation]; isSet {
-		stored.Expires, _ = time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(date)))
+		stored.Expires, _ = ownerref.ParseDate(date)
 		stored.ExpiresUnreadable = stored.Expires.IsZero()
 	}
 	switch {

@@ -57,7 +57,7 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 	case lifetime.UnreadableDate:
 		return "Never, while its annotation " + ownerref.ExpiresAnnotation + " is missing or is not a time such as 2030-01-31T12:00:00Z."
 	case lifetime.EndUnseen:
-		return "Its run has been deleted, and pvc-tether has yet to record that. If it saw the deletion, the countdown starts in a moment. If not, it releases the claim, which then stays."
+		return "Its run has been deleted, and pvc-tether has yet to record that. If it was running then, the countdown starts in a moment. If it was paused or down, it releases the claim a minute after it is back, and the claim stays."
 	case lifetime.RunExists:
 		if life.State == lifetime.Expiring {
 			return "As soon as Kubernetes has finished deleting its run. A finalizer on the Workflow can hold that up. If Argo has been uninstalled meanwhile, that never happens, and only deleting the claim by hand gets rid of it."
@@ -72,7 +72,7 @@ func whenDoomed(it *inventory.Item, life lifetime.Life, now time.Time) string {
 		return "Its date does not count, as it was not announced in time or something held the claim back. So " + newDeadline + " If that has not happened in a moment, pvc-tether is not running."
 	}
 	if it.Expires.IsZero() && life.Length == 0 {
-		return "In a moment, once pvc-tether has checked that nobody wants it. On a busy cluster that can take two minutes."
+		return "In a moment, once pvc-tether has checked that nobody wants it. On a busy cluster that can take two minutes. If it takes longer, kubectl tether doctor says why."
 	}
 	if !life.Deadline.After(now) {
 		return "Its time is up, so pvc-tether deletes it as soon as it can. If pvc-tether was not running when the time ran out, " + newDeadline
@@ -105,6 +105,9 @@ func afterItsRuns(it *inventory.Item, life lifetime.Life, now time.Time) string 
 	sentences := []string{first, fates(it, now)}
 	if it.Expires.After(now) {
 		sentences = append(sentences, "The claim does not go before "+display.Time(it.Expires)+", its "+ownerref.ExpiresAnnotation+".")
+	}
+	if hasPassed := !it.Expires.IsZero() && !it.Expires.After(now); hasPassed && it.Record.Announced != it.Expires.Unix() {
+		sentences = append(sentences, "Its "+ownerref.ExpiresAnnotation+" has passed with no warning, so it gets at least the last notice, which is a day by default.")
 	}
 	if !life.Deadline.IsZero() {
 		sentences = append(sentences, "So the claim goes "+atTheLatest(life.Deadline, now)+".")

@@ -117,7 +117,7 @@ func (k Keeper) withNamespace(ctx context.Context, claim lifetime.Claim) (lifeti
 
 func (k Keeper) keepForAWhile(ctx context.Context, claim lifetime.Claim, mayShorten bool) (string, error) {
 	if !slices.ContainsFunc(claim.Owners, claim.IsOurs) || claim.OwnPolicy().Is(ownerref.Keep) {
-		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; see kubectl tether explain")
+		return "", errors.New("--for is for a tethered or expiring claim, and this is neither; to give an unowned claim a date, use kubectl tether expire --in")
 	}
 	f, err := k.withNamespace(ctx, claim)
 	if err != nil {

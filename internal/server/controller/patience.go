@@ -40,6 +40,10 @@ func patienceFor(action lifetime.Action) time.Duration {
 // timeToWait is how much longer an action must be put off. Time in which this replica was out of touch does not count.
 func (c *Controller) timeToWait(f lifetime.Facts, action lifetime.Action) time.Duration {
 	key, patience := keyOf(f.Claim), patienceFor(action)
+	// To bring the record up to date ends no doubt.
+	if _, isARecord := action.(lifetime.Remember); isARecord {
+		return 0
+	}
 	if patience == 0 {
 		c.doubts.Delete(key)
 		return 0

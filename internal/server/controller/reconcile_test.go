@@ -159,6 +159,23 @@ func TestRunsEndWasNotSeen_AnotherReplicaGetsAMinuteOfUnbrokenCaches(t *testing.
 	}
 }
 
+func TestSettingChangesAfterAnUnseenEnd_TheMinuteGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := newView(untie, lose(owner))
+		c := newController(t, v, v)
+		for _, keepFor := range []string{"", "1h", ""} {
+			v.Namespace.Retention.For = keepFor
+			if err := c.reconcile(t.Context(), claimKey); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(patienceForAnEnd / 2)
+		}
+		if !slices.Contains(v.requests, "patch to 0 owners end-unseen") {
+			t.Errorf("got %v", v.requests)
+		}
+	})
+}
+
 func TestReconcilePanics_ItBecomesAnError(t *testing.T) {
 	v := newView(func(v *view) { v.Claim.Policy = keep })
 	c := newController(t, v, v)
