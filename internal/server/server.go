@@ -15,12 +15,12 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/pvc-tether/pvc-tether/internal/kube/formats"
 	"github.com/pvc-tether/pvc-tether/internal/kube/install"
 	"github.com/pvc-tether/pvc-tether/internal/kube/live"
 	"github.com/pvc-tether/pvc-tether/internal/server/cache"
 	"github.com/pvc-tether/pvc-tether/internal/server/certs"
 	"github.com/pvc-tether/pvc-tether/internal/server/controller"
-	"github.com/pvc-tether/pvc-tether/internal/server/formats"
 	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 	"github.com/pvc-tether/pvc-tether/internal/version"
 	"github.com/pvc-tether/pvc-tether/pkg/mutate"

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/pvc-tether/pvc-tether/internal/server/formats"
+	"github.com/pvc-tether/pvc-tether/internal/kube/formats"
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
