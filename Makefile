@@ -61,24 +61,24 @@ BENCH ?= .
 FUZZTIME ?= 30s
 
 .PHONY: test-histories test-model test-mutants
-test-histories: ## Try the lifetime's properties on HISTORIES seeded histories, with no cluster (about 2 minutes)
+test-histories: ## Try the lifetime's properties on HISTORIES seeded histories, with no cluster (about 3 minutes)
 	go test -count=1 -v -timeout=60m -run=TestProperty ./internal/lifetime -histories=$(HISTORIES)
 
 test-model: tools build ## Run the model test for RUNS seeds from SEED (about half an hour)
 	$(GO_TEST) -v ./test/model -seed=$(SEED) -runs=$(RUNS) | awk '/^(=== |.*--- PASS: .*seed)/ { next } { print } /^ok/ { ok = 1 } END { exit !ok }'
 
-test-mutants: tools build ## Break each rule in turn, and see the property tests or the model test fail (about 10 minutes)
+test-mutants: tools build ## Break each rule in turn, and see the property tests or the model test fail (up to 3 minutes each)
 	test/model/mutants.sh
 
 .PHONY: soak soak-short
-soak: tools build ## Make CLAIMS claims through every fault, then check each (about 15 minutes)
+soak: tools build ## Make CLAIMS claims through every fault, then check each (about 25 minutes)
 	$(GO_TEST) -v ./test/soak -claims=$(CLAIMS)
 
 soak-short: ## The same faults, with only the traffic that they take
 	$(MAKE) soak CLAIMS=0
 
 .PHONY: bench
-bench: tools build ## Measure latency, throughput and memory on Linux; BENCH picks some (about 25 minutes)
+bench: tools build ## Measure latency, throughput and memory on Linux; BENCH picks some (about an hour)
 	go build -o '$(TETHER_BIN)/benchhook' ./test/cmd/benchhook
 	$(GO_TEST) -run='^$$' -bench='$(BENCH)' -benchtime=1x ./test/bench
 

@@ -180,8 +180,6 @@ func (o *oracle) objection(w *world, claim lifetime.Claim) error {
 		return errors.New("its namespace is not in enforce")
 	case claim.Policy.Set, len(w.consumers) > 0:
 		return errors.New("it is wanted")
-	case claim.UID != "claim-uid" && o.wasWrittenTo:
-		return errors.New("it is a copy")
 	case o.hasARunLeft():
 		return errors.New("one of its runs was not seen to end")
 	case slices.ContainsFunc(o.runs, func(run *seenRun) bool { return w.runs[run.UID].Known() }):
@@ -196,6 +194,8 @@ func (o *oracle) objection(w *world, claim lifetime.Claim) error {
 		return errors.New("its date was missed")
 	case o.edited:
 		return nil
+	case claim.UID != "claim-uid" && o.wasWrittenTo:
+		return errors.New("it is a copy")
 	case o.hasAMistake():
 		return errors.New("a length of time is mistyped")
 	case w.now.Before(o.earliest()):

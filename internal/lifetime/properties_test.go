@@ -52,6 +52,9 @@ func goesNoSooner(varied, plain *world) error {
 	switch {
 	case varied.isGone() && !plain.isGone():
 		return fmt.Errorf("it goes at %s, and otherwise never", varied.goneAt)
+	case varied.gotTheLastNotice && plain.gotTheLastNotice && plain.goneAt.Sub(varied.goneAt).Abs() <= lastNotice:
+		// Each had the whole notice, counted from when its own deadline was found to have passed.
+		return errNoCase
 	case varied.isGone() && varied.goneAt.Before(plain.goneAt):
 		return fmt.Errorf("it goes at %s, and otherwise at %s", varied.goneAt, plain.goneAt)
 	case !plain.isGone():

@@ -41,6 +41,8 @@ type world struct {
 	// goneAt is when the claim was deleted, if it was.
 	goneAt   time.Time
 	warnings []warning
+	// gotTheLastNotice is set once it has missed a deadline.
+	gotTheLastNotice bool
 	// watch is told of each action that the server takes.
 	watch func(w *world, before lifetime.Claim, action lifetime.Action)
 }
@@ -94,7 +96,9 @@ func (w *world) settle() time.Time {
 			return time.Time{}
 		}
 		f := w.facts()
-		action := lifetime.Of(f).Next
+		life := lifetime.Of(f)
+		action := life.Next
+		w.gotTheLastNotice = w.gotTheLastNotice || life.Blocker == lifetime.MissedDeadline
 		if wait, ok := action.(lifetime.Wait); ok {
 			return wait.Until
 		}
