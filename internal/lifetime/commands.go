@@ -72,13 +72,13 @@ func KeepForShortens(f Facts, length time.Duration, now time.Time) (_ CurrentLim
 	case a.record.mistake() != "":
 		return CurrentLimit{}, true
 	case a.record.hasARunLeft():
-		onSuccess := Forecast(f, now).LengthOnSuccess
+		onSuccess := a.lengthOnSuccess()
 		return CurrentLimit{Length: onSuccess}, length < onSuccess
 	case a.deadlineCameAsAnnounced() == UnreadableDate:
 		return CurrentLimit{}, true
 	default:
 		deadline := a.date()
-		return CurrentLimit{Deadline: deadline}, startFor(length, now).Add(length).Before(deadline)
+		return CurrentLimit{Deadline: deadline}, endFor(length, now).Before(deadline)
 	}
 }
 
@@ -115,7 +115,7 @@ func Expire(f Facts, in string, by Signature, now time.Time) (Claim, ownerref.Ve
 	length := max(asked, owed)
 
 	claim := f.Whole().heldUnder(a.record, f.Namespace)
-	claim.Expires, claim.ExpiresUnreadable = later(f.Expires, startFor(length, now).Add(length)), false
+	claim.Expires, claim.ExpiresUnreadable = later(f.Expires, endFor(length, now)), false
 	claim.Signature = &by
 	return claim, ownerref.Verdict{}
 }

@@ -67,7 +67,7 @@ func (a assessment) awaitsItsFirstWarning() bool {
 func (a assessment) endOfTimeToObject() time.Time {
 	const tolerance = time.Minute
 	timeToObject, _ := ownerref.ParseDuration(a.record.said(ByExpire).For)
-	end := startFor(timeToObject, a.Now).Add(timeToObject)
+	end := endFor(timeToObject, a.Now)
 	if end.Sub(a.Expires) <= tolerance && a.Expires.After(a.Now.Add(shortestCountdown)) {
 		return time.Time{}
 	}
@@ -89,6 +89,11 @@ func (a assessment) start() time.Time {
 // startFor leaves the claim its whole length, and never less than shortestCountdown.
 func startFor(length time.Duration, now time.Time) time.Time {
 	return roundUp(now.Add(max(0, shortestCountdown-length)))
+}
+
+// endFor is the deadline of a countdown that begins now.
+func endFor(length time.Duration, now time.Time) time.Time {
+	return startFor(length, now).Add(length)
 }
 
 func (a assessment) date() time.Time { return a.dateFrom(a.start()) }

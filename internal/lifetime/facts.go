@@ -53,8 +53,8 @@ func (c Claim) RecordedRuns() []Run {
 	return c.Record.Runs
 }
 
-// HasSeenTheEndOf reports whether a run's deletion is in a guarded claim's record.
-func (c Claim) HasSeenTheEndOf(uid types.UID) bool {
+// hasSeenTheEndOf reports whether a run's deletion is in a guarded claim's record.
+func (c Claim) hasSeenTheEndOf(uid types.UID) bool {
 	return slices.ContainsFunc(c.RecordedRuns(), func(run Run) bool { return run.UID == uid && run.Deleted })
 }
 

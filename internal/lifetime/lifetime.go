@@ -45,7 +45,7 @@ func Of(f Facts) Life {
 		State:           StateOf(f.Whole(), f.Namespace),
 		Deadline:        a.deadline(blocker),
 		Length:          a.length,
-		LengthOnSuccess: a.record.length(f.LastNotice, a.record.ifRunsSucceed().hasAFailure()),
+		LengthOnSuccess: a.lengthOnSuccess(),
 		Blocker:         blocker,
 		Cause:           a.cause(blocker),
 		Next:            a.next(blocker),
@@ -71,6 +71,10 @@ func assess(f Facts) assessment {
 		verdict: ownerref.Review(f.Usage),
 		length:  record.length(f.LastNotice, record.hasAFailure()),
 	}
+}
+
+func (a assessment) lengthOnSuccess() time.Duration {
+	return a.record.length(a.LastNotice, a.record.ifRunsSucceed().hasAFailure())
 }
 
 // next is the way from one state to another: the first row that matches decides.

@@ -38,7 +38,7 @@ func Plain() []State { return []State{Tethered, Expiring, Kept, Released, Owned,
 
 // StateOf is the state that a claim and its namespace show.
 func StateOf(claim Claim, namespace ownerref.Namespace) State {
-	isLeft := func(run ownerref.Identity) bool { return !claim.HasSeenTheEndOf(run.UID) }
+	isLeft := func(run ownerref.Identity) bool { return !claim.hasSeenTheEndOf(run.UID) }
 	switch {
 	case claim.Terminating:
 		return Terminating

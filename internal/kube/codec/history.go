@@ -81,7 +81,7 @@ func encodeRecord(r *lifetime.Record) string {
 
 func decodeRecord(text string) *lifetime.Record {
 	var h history
-	if !couldBeOurs(text) || json.Unmarshal([]byte(text), &h) != nil || len(h.Runs)+len(h.Settings) > mostEntries {
+	if !readBounded(text, &h) || len(h.Runs)+len(h.Settings) > mostEntries {
 		return unreadable()
 	}
 	r := &lifetime.Record{
@@ -111,8 +111,12 @@ func decodeRecord(text string) *lifetime.Record {
 // These bound the memory and the time that a forged record can take. They leave room for 250 owners with long names, and a full list of settings.
 const longestRecord, mostValues, mostEntries = 128 << 10, 4000, 500
 
-func couldBeOurs(text string) bool {
-	return len(text) <= longestRecord && strings.Count(text, ",") <= mostValues
+// readBounded reports whether a text was small enough to be ours, and was valid JSON.
+func readBounded[T any](text string, into *T) bool {
+	if len(text) > longestRecord || strings.Count(text, ",") > mostValues {
+		return false
+	}
+	return json.Unmarshal([]byte(text), into) == nil
 }
 
 func unreadable() *lifetime.Record { return &lifetime.Record{Unreadable: true} }

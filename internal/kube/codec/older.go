@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -62,10 +61,10 @@ type older struct {
 
 func decodeOlder(claim ownerref.Claim, annotations map[string]string) *lifetime.Record {
 	o := older{claim: claim}
-	if text := annotations[ownerref.HoldAnnotation]; !couldBeOurs(text) || json.Unmarshal([]byte(text), &o.terms) != nil {
+	if !readBounded(annotations[ownerref.HoldAnnotation], &o.terms) {
 		return unreadable()
 	}
-	if text := annotations[lifetimeAnnotation]; !couldBeOurs(text) || json.Unmarshal([]byte(text), &o.seen) != nil || len(o.seen.Runs) > mostEntries {
+	if !readBounded(annotations[lifetimeAnnotation], &o.seen) || len(o.seen.Runs) > mostEntries {
 		o.seen = o.sightingsFromOwners()
 	}
 

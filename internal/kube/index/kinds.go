@@ -52,6 +52,7 @@ func readClaim(object metav1.Object) (*lifetime.Claim, string) {
 }
 
 // shareRecord lets a record use the copies of texts that its claim, or other claims, have already.
+// To assign an equal text changes no value, but frees the second copy.
 func shareRecord(claim *lifetime.Claim) {
 	record := claim.Record
 	if record.Claim == claim.UID {
