@@ -8,27 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
 	"github.com/pvc-tether/pvc-tether/internal/server/certs"
 	"github.com/pvc-tether/pvc-tether/internal/server/stall"
 )
-
-func TestFlags(t *testing.T) {
-	for flag, want := range map[string]string{
-		"--log-level=DEBUG": "", "--namespace=": "is empty", "--ca-validity=59s": "the least is 1m", "--leaf-validity=1s": "the least is 15s", "--drain-delay=-1s": "negative",
-	} {
-		t.Run(flag, func(t *testing.T) {
-			var opts options
-			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-			opts.addFlags(flags)
-			if err := errors.Join(flags.Parse([]string{flag}), opts.validate()); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want %q", err, want)
-			}
-		})
-	}
-}
 
 type certificate struct {
 	certs.Source

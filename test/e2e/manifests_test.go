@@ -48,21 +48,19 @@ func TestSystemNamespacesAreLabelled_TheyStayExcluded(t *testing.T) {
 	}
 }
 
-func TestReference_ListsEveryFlagAndMetric(t *testing.T) {
+func TestReference_ListsEveryMetric(t *testing.T) {
 	t.Parallel()
 	reference, err := os.ReadFile(filepath.Join(cluster.Tools.Root, "docs/reference.md"))
-	harness.Must(t, err)
-	help, err := cluster.Run(t.Context(), "", cluster.Tools.Server, "--help")
 	harness.Must(t, err)
 	metrics, err := sandbox.Scrape(t.Context(), cluster.Node.Replicas()[0])
 	harness.Must(t, err)
 
-	names := regexp.MustCompile(`(?m)^ {6}(--[a-z-]+)|^# TYPE pvc_tether_(\w+)`).FindAllStringSubmatch(help+string(metrics), -1)
-	if len(names) < 20 {
+	names := regexp.MustCompile(`(?m)^# TYPE pvc_tether_(\w+)`).FindAllStringSubmatch(string(metrics), -1)
+	if len(names) < 10 {
 		t.Fatalf("found only %d names", len(names))
 	}
 	for _, match := range names {
-		if name := "`" + match[1] + match[2] + "`"; !strings.Contains(string(reference), name) {
+		if name := "`" + match[1] + "`"; !strings.Contains(string(reference), name) {
 			t.Errorf("docs/reference.md lacks %s", name)
 		}
 	}

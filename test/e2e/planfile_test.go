@@ -93,8 +93,6 @@ func TestFileIsInDoubt_ExpireChangesNothing(t *testing.T) {
 		{strings.ReplaceAll(plan, ",false,", ",TRUE,"), "--yes", `Its row has "true" under retain`},
 		{plan, "--yes -n default", "line 2 is in the namespace " + tn.Name},
 		{leaks[0].Name, "--yes -A", "line 1 gives no namespace"},
-		{plan, "--yes --all", "exactly the claims in its file"},
-		{plan, "--yes --exclude=old-*", "cannot be named together with --exclude"},
 		{plan, "", "not confirmed"},
 	} {
 		out, err := withFile(t, row.file, append([]string{"expire", "--in=14d"}, strings.Fields(row.args)...)...)

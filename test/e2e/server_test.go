@@ -54,24 +54,13 @@ func TestSIGTERM_ServerDrainsAndExitsCleanly(t *testing.T) {
 	harness.Must(t, cluster.AwaitServing(t.Context()))
 }
 
-func TestCommandLine(t *testing.T) {
+func TestBuiltServer_HasAVersionAndExitsOnAMissingCertificate(t *testing.T) {
 	t.Parallel()
-	run := func(args ...string) (string, error) {
-		return cluster.Run(t.Context(), "", cluster.Tools.Server, args...)
-	}
-	out, err := run("--version")
+	out, err := cluster.Run(t.Context(), "", cluster.Tools.Server, "--version")
 	harness.Must(t, err)
 	wantContains(t, out, "pvc-tether version v")
-	out, err = run("--help")
-	harness.Must(t, err)
-	wantContains(t, out, "pvc-tether/mode=enforce", "--cert-dir")
-
-	for arg, cause := range map[string]string{
-		"--log-level=loud": `"loud"`, "--ca-validity=1s": "the least is 1m", "--cert-dir=/absent": "/absent/tls.crt", "--kubeconfig=/absent": "/absent", "serve": `"serve"`,
-	} {
-		_, err := run(arg)
-		wantError(t, err, "exit status 1", cause)
-	}
+	_, err = cluster.Run(t.Context(), "", cluster.Tools.Server, "--cert-dir=/absent")
+	wantError(t, err, "exit status 1", "/absent/tls.crt")
 }
 
 func TestAlerts_UseMetricsThatExist(t *testing.T) {

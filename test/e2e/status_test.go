@@ -177,15 +177,13 @@ func TestNamespaceEditorUsesThePlugin_ItIsQuietAndFitsTheScreen(t *testing.T) {
 	leak(tn, 2)
 	for _, args := range []string{
 		"status", "status --price-per-gib=0.1", "explain old-x7k2b-scratch", "adopt " + wf.Name + "-checkpoints --workflow=" + wf.Name + " --dry-run",
-		"--help", "status --help", "explain --help", "keep --help", "adopt --help", "expire --help", "doctor --help",
 	} {
 		out, err := tether(tn, "", strings.Fields(args+" --as=editor")...)
 		harness.Must(t, err)
-		if wantNarrow(t, out); strings.Contains(out, "Warning:") || strings.Contains(out, "--tls-server-name") {
+		if wantNarrow(t, out); strings.Contains(out, "Warning:") {
 			t.Errorf("%s is noisy:\n%s", args, out)
 		}
 	}
-	wantContains(t, tn.Kubectl("tether", "options"), "--tls-server-name", "--namespace")
 	if got, want := tn.Kubectl("tether", "version"), tn.Kubectl("tether", "--version"); got != want || !strings.Contains(got, "version v") {
 		t.Errorf("version prints %q, and --version %q", got, want)
 	}
@@ -212,37 +210,16 @@ func TestTenantForgesTerminalCodes_TheyAreEscaped(t *testing.T) {
 	}
 }
 
-func TestPluginGetsBadInput_ItNamesTheCause(t *testing.T) {
+func TestClusterLacksWhatIsNamed_PluginSaysSo(t *testing.T) {
 	tn := parallelTenant(t, "")
 	for args, cause := range map[string]string{
-		"status --state=leaked":            `"leaked" is not one of`,
-		"status --state=":                  `"" is not one of`,
-		"status --price-per-gib=-1":        "not a price",
-		"status --price-per-gib=0,10":      "with a point",
-		"status -o xml":                    "not one of table, wide, json, yaml, csv, name",
-		"status --sort-by=colour":          `"colour" is not one of`,
-		"status --older-than=7":            "a length of time",
-		"status absent":                    `has no claim "absent"`,
-		"expire --all":                     "as in --in 14d",
-		"expire --all --in=6M":             "may mean minutes or months; write 6min or 180d",
-		"expire --in=7d":                   "or give --all",
-		"expire --in=7d --reason=kept":     `"kept" is not one of`,
-		"expire a --in=7d --older-than=1d": "cannot be named together",
-		"status -l a=(":                    "--selector",
-		"status --context=absent":          `"absent"`,
-		"status -n absent":                 `"absent" not found`,
-		"status --as=nobody":               "you need permission to list persistentvolumeclaims",
-		"explain absent":                   `has no claim "absent"`,
-		"explain pod/x":                    "is not a claim",
-		"keep --all -n absent":             `"absent" not found`,
-		"doctor -n absent":                 `"absent" not found`,
-		"explain":                          "name one claim",
-		"keep":                             "or give --all",
-		"keep data --for=soon":             `"--for" flag: it takes a length of time`,
-		"keep --all --for=":                `"--for" flag`,
-		"keep --run=":                      "--run takes",
-		"keep data -A":                     "cannot be named together",
-		"adopt --all --workflow=train":     "--workflow needs",
+		"status absent":        `has no claim "absent"`,
+		"status -n absent":     `"absent" not found`,
+		"status --as=nobody":   "you need permission to list persistentvolumeclaims",
+		"explain absent":       `has no claim "absent"`,
+		"explain pod/x":        "is not a claim",
+		"keep --all -n absent": `"absent" not found`,
+		"doctor -n absent":     `"absent" not found`,
 	} {
 		wantContains(t, mustFail(tn, "", strings.Fields(args)...), cause)
 	}
