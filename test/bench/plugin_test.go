@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/creack/pty"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -130,16 +132,37 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 }
 
-// measurePlanFromFile gives expire a CSV of every claim.
+// measurePlanFromFile gives expire a CSV of every claim, and a terminal for its progress.
 func measurePlanFromFile(b *testing.B, plugin, kubeconfig string, claims int) map[string]float64 {
 	rows, err := exec.CommandContext(b.Context(), plugin, "status", "-o=csv", "--kubeconfig="+kubeconfig).Output()
 	harness.Must(b, err)
 	cmd := exec.CommandContext(b.Context(), plugin, "expire", "-f", "-", "--in=14d", "--dry-run", "-o=csv", "--kubeconfig="+kubeconfig)
 	var plan bytes.Buffer
 	cmd.Stdin, cmd.Stdout = bytes.NewReader(rows), &plan
+	screen, terminal, err := pty.Open()
+	harness.Must(b, err)
+	defer func() { _ = screen.Close() }()
+	cmd.Stderr = terminal
+	silence := make(chan time.Duration)
+	go func() { silence <- longestSilence(screen) }()
+
 	elapsed, peak := measure(b, cmd)
+	harness.Must(b, terminal.Close())
 	if planned := bytes.Count(plan.Bytes(), []byte("\n")) - 1; planned != claims {
 		b.Fatalf("the plan has %d of %d claims", planned, claims)
 	}
-	return map[string]float64{"s": elapsed.Seconds(), "peak-MiB": peak}
+	return map[string]float64{"s": elapsed.Seconds(), "peak-MiB": peak, "longest-silence-s": (<-silence).Seconds()}
+}
+
+// longestSilence is the longest time in which a terminal shows nothing new, until it is closed.
+func longestSilence(screen io.Reader) (longest time.Duration) {
+	shown := make([]byte, 4096)
+	for {
+		since := time.Now()
+		_, err := screen.Read(shown)
+		longest = max(longest, time.Since(since))
+		if err != nil {
+			return longest
+		}
+	}
 }
