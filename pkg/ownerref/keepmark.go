@@ -59,6 +59,11 @@ func KeepMark(labels, annotations map[string]string) string {
 	return mark
 }
 
+// KeepCommand keeps the claim for good, and needs no plugin.
+func (c Claim) KeepCommand() string {
+	return fmt.Sprintf("kubectl annotate pvc -n %s %s %s=%s --overwrite", c.Namespace, c.Name, PolicyAnnotation, Keep)
+}
+
 func isKeepMark(key, value string) bool {
 	// A key such as pvc-tether/keep is a mistake, and is reported as one.
 	if strings.Contains(key, keyPrefix) {

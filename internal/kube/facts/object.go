@@ -49,7 +49,7 @@ func RecordedClaim(pvc *corev1.PersistentVolumeClaim) lifetime.Claim {
 		Retention:       settings.Retention,
 		KeepMark:        ownerref.KeepMark(pvc.Labels, pvc.Annotations),
 		Source:          cloneSource(pvc),
-		Prefilled:       pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil,
+		Prefilled:       IsPrefilled(pvc),
 		Owners:          pvc.OwnerReferences,
 		Volume:          clip(volume),
 		Bytes:           max(0, size.Value()),
@@ -66,6 +66,11 @@ func cloneSource(pvc *corev1.PersistentVolumeClaim) string {
 		return ""
 	}
 	return sourceClaim(&pvc.Spec, pvc.Namespace)
+}
+
+// IsPrefilled reports whether a claim starts with data from elsewhere, as a clone or a restored snapshot does.
+func IsPrefilled(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil
 }
 
 // sourceClaim is empty unless the data source is a claim of the same namespace.

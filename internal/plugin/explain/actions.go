@@ -29,8 +29,7 @@ func actions(it *inventory.Item, life lifetime.Life, now time.Time) []Action {
 	switch it.State {
 	case lifetime.Terminating:
 		if life.WillBeUnprotected {
-			mark := fmt.Sprintf("kubectl annotate pvc -n %s %s %s=%s --overwrite", namespace, name, ownerref.PolicyAnnotation, ownerref.Keep)
-			actions = append(actions, Action{"To leave time to save its disk", []string{mark}})
+			actions = append(actions, Action{"To leave time to save its disk", []string{it.Claim.KeepCommand()}})
 		}
 		actions = append(actions, retainDisk(it)...)
 		_, waitsForAPerson := life.Next.(lifetime.WarnOfPods)

@@ -66,7 +66,7 @@ func load(ctx context.Context, c client.Client, namespace string, isChosen func(
 		}
 		around := inv.namespaces[pvc.Namespace]
 		around.patterns.addClaim(pvc.Name)
-		if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil {
+		if facts.IsPrefilled(pvc) {
 			inv.index.Claims.Add(pvc)
 		}
 		if isChosen(types.NamespacedName{Namespace: pvc.Namespace, Name: pvc.Name}) {

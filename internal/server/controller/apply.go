@@ -71,7 +71,7 @@ func (c *Controller) announce(ctx context.Context, claim lifetime.Claim, number 
 	}
 	warning := fmt.Sprintf("%s, so this claim and its data will be deleted at %s.", because, claim.Expires.UTC().Format(time.RFC3339))
 	// Most users do not have the plugin.
-	remedy := fmt.Sprintf("To keep it: kubectl annotate pvc -n %s %s %s=%s --overwrite", claim.Namespace, claim.Name, ownerref.PolicyAnnotation, ownerref.Keep)
+	remedy := "To keep it: " + claim.KeepCommand()
 	event := newEvent(claim.Claim, corev1.EventTypeWarning, "Expiring", sentences(warning, claim.Signature.Sentence(), remedy))
 	event.Name = fmt.Sprintf("%s-expiring-%s-%d-%d", install.Name, claim.UID, number, claim.Expires.Unix())
 	_, err := c.events.send(ctx, event)
