@@ -64,7 +64,7 @@ func stepGoes(step types.UID) event {
 // visits starts a run that names the claim.
 func visits(run ownerref.Identity, r ownerref.Retention) event {
 	return func(w *world) {
-		w.runs[run.UID] = ownerref.Workflow{Identity: run, Names: []string{w.claim.Name}, Retention: r}
+		w.runs[run.UID] = ownerref.Workflow{Identity: run, Names: ownerref.WordsOf(w.claim.Name), Retention: r}
 	}
 }
 
@@ -79,7 +79,7 @@ func finishes(uid types.UID, succeeded bool) event {
 	return func(w *world) {
 		editRun(uid, func(run *ownerref.Workflow) {
 			if !run.Terminating {
-				run.Finished, run.Succeeded, run.Names, run.Continues = true, succeeded, nil, nil
+				run.Finished, run.Succeeded, run.Names, run.Continues = true, succeeded, "", nil
 				run.FinishedAt = cmp.Or(run.FinishedAt, w.now.Unix())
 			}
 		})(w)

@@ -15,7 +15,7 @@ type Consumer struct {
 	Identity
 	Kind string
 	// Claims are as LookupKeys gives them: names or, ending in a dash, what the claims of a StatefulSet have before their ordinal.
-	Claims []string
+	Claims Words
 	// Task is set if it wants a claim only for a while, as an unfinished job or an unbound clone does. Any other is a service.
 	Task bool
 	// Runs are the owners that it goes with, once they have all been deleted. It has none if it will stay.
@@ -29,7 +29,7 @@ func (c Consumer) String() string { return c.Kind + " " + c.Name }
 
 // AsClone is the claim as a consumer of its source.
 func (c Claim) AsClone() Consumer {
-	clone := Consumer{Identity: c.Identity, Kind: "PersistentVolumeClaim", Claims: []string{c.Source}, Task: true}
+	clone := Consumer{Identity: c.Identity, Kind: "PersistentVolumeClaim", Claims: WordsOf(c.Source), Task: true}
 	for _, ref := range c.Owners {
 		if c.isHold(ref) && c.IsOurs(ref) {
 			// The hold stands for the runs that have gone.
@@ -143,7 +143,7 @@ func (u Usage) Newcomers() []Identity {
 		if wf == nil || !u.lives(wf.UID) || u.Claim.everOwnedBy(wf.UID) {
 			continue
 		}
-		wantsItLater := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || slices.Contains(wf.Names, u.Claim.Name))
+		wantsItLater := !wf.Finished && (parents[wf.UID] || wf.retries(u.Claim) || wf.Names.Has(u.Claim.Name))
 		if mounting[wf.UID] || wantsItLater {
 			found = append(found, wf.Identity)
 		}

@@ -1,7 +1,6 @@
 package ownerref
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -137,7 +136,7 @@ type Workflow struct {
 	Policy, OnFailure Setting
 	Retention         Retention
 	// Names are the words in an unfinished Workflow's spec, and in its steps' outputs, that could be a claim's name.
-	Names []string
+	Names Words
 	// Unread says why some of those may be missing. Such a Workflow may want any claim of its namespace.
 	Unread string
 	// LeftBehind are the objects that its steps have made, and that will outlive it unwatched.
@@ -202,7 +201,7 @@ type LeftBehind struct {
 
 // Mentions lists the claims that the Workflow bears on although it may neither own nor mount them, as LookupKeys would find them.
 func (w *Workflow) Mentions() []string {
-	names := slices.Clone(w.Names)
+	names := w.Names.List()
 	if w.Unread != "" {
 		names = append(names, OtherPlaceholder)
 	}

@@ -115,4 +115,4 @@ by_model 'an orphaned claim counts down' $review 's/return wf.Orphaned || u.live
 by_model 'shared names are tethered' pkg/ownerref/decide.go 's/case !c.hasPerRunName() /case false /'
 by_model 'services without pods are ignored' $consumer 's/return !c.Task })/return false })/'
 by_model 'Jobs are ignored' $consumer 's/if c.Task /if false /'
-by_model 'queued runs are ignored' $consumer 's/ || slices.Contains(wf.Names, u.Claim.Name))/)/'
+by_model 'queued runs are ignored' $consumer 's/ || wf.Names.Has(u.Claim.Name))/)/'

@@ -94,7 +94,8 @@ func Consumer(object metav1.Object) ownerref.Consumer {
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	out.Claims, out.Excess = capMounts(append(names, claimNames(template.Spec.Volumes)...))
+	names, out.Excess = capMounts(append(names, claimNames(template.Spec.Volumes)...))
+	out.Claims = ownerref.WordsOf(names...)
 	return out
 }
 

@@ -26,14 +26,14 @@ func TestCustomResource_WantsItsClaimUntilItEndedByFinishing(t *testing.T) {
 	for _, kind := range fixture.CustomKinds {
 		t.Run(kind.Kind, func(t *testing.T) {
 			isJob := len(kind.Endings) > 0
-			if got := consumerOf(t, kind.Kind, kind.Queued("data")); !slices.Contains(got.Claims, "data") || got.Task != isJob {
+			if got := consumerOf(t, kind.Kind, kind.Queued("data")); !got.Claims.Has("data") || got.Task != isJob {
 				t.Errorf("queued: got %+v", got)
 			}
-			if got := consumerOf(t, kind.Kind, kind.Naming("data", `{"conditions":7,"applicationState":"x"}`)); !slices.Contains(got.Claims, "data") {
+			if got := consumerOf(t, kind.Kind, kind.Naming("data", `{"conditions":7,"applicationState":"x"}`)); !got.Claims.Has("data") {
 				t.Errorf("with an unreadable status: got %+v", got)
 			}
 			for _, status := range kind.Endings {
-				if got := consumerOf(t, kind.Kind, kind.Naming("data", status)); len(got.Claims) > 0 {
+				if got := consumerOf(t, kind.Kind, kind.Naming("data", status)); got.Claims != "" {
 					t.Errorf("%s: got %+v", status, got)
 				}
 			}
@@ -56,7 +56,7 @@ func TestOwnersOfARayCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := consumerOf(t, "RayCluster", fixture.CustomKindNamed("RayCluster").Queued("data", row.owners...))
-			if (len(got.Claims) > 0) != row.wants || got.Task != row.task {
+			if (got.Claims != "") != row.wants || got.Task != row.task {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -74,7 +74,7 @@ func TestScheduledWorkflow_NamesWhatItsRunsWill(t *testing.T) {
 		"a v2 list":              `{"parameters":[{"name":"p","value":"[\"data\"]"}]}`,
 	} {
 		manifest := fixture.CustomKindNamed("ScheduledWorkflow").Object("nightly", `{"workflow":`+workflow+`}`, "{}")
-		if got := consumerOf(t, "ScheduledWorkflow", manifest).Claims; !slices.Equal(got, []string{"data"}) {
+		if got := consumerOf(t, "ScheduledWorkflow", manifest).Claims; got != "data" {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

@@ -91,7 +91,7 @@ func checkWorkflow(t *testing.T, data []byte) {
 			read, steps = Run(wf), RecordedSteps(wf)
 		}
 	})
-	if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names) > maxValues || max(len(read.LeftBehind), len(read.Owned), len(read.UUIDs), len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
+	if len(read.Templates) > maxClaimTemplates || len(read.Marks) > maxMarks || len(read.Names.List()) > maxValues || max(len(read.LeftBehind), len(read.Owned), len(read.UUIDs), len(read.Memoized), len(read.Inherited), len(read.Given)) > maxNames {
 		t.Errorf("more is kept than the caps allow: %.200v", read)
 	}
 	if read.Succeeded && !read.Finished {
@@ -118,10 +118,10 @@ func FuzzCustomResource(f *testing.F) {
 					consumer = Consumer(object)
 				}
 			})
-			if len(consumer.Claims) > maxValues {
-				t.Errorf("a %s keeps %d names", kind.Name, len(consumer.Claims))
+			if len(consumer.Claims.List()) > maxValues {
+				t.Errorf("a %s keeps %d names", kind.Name, len(consumer.Claims.List()))
 			}
-			for _, name := range consumer.Claims {
+			for _, name := range consumer.Claims.List() {
 				if !couldBeAName([]byte(name)) && consumer.Excess == "" {
 					t.Errorf("a %s names %q", kind.Name, name)
 				}

@@ -88,9 +88,9 @@ func readTemplate(template *argo.Workflow, found nameSet, out *ownerref.Consumer
 
 // setNames takes a consumer that is past a limit to want every claim.
 func setNames(out *ownerref.Consumer, found nameSet, excess string) {
-	out.Claims, out.Excess = found.sorted(), excess
+	out.Claims, out.Excess = found.words(), excess
 	if excess != "" {
-		out.Claims = []string{ownerref.OtherPlaceholder}
+		out.Claims = ownerref.OtherPlaceholder
 	}
 }
 

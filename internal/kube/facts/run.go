@@ -45,7 +45,7 @@ func (g *graph) readWants(run *ownerref.Workflow) {
 	for _, word := range steps.inOutputs.sorted() {
 		found.add([]byte(word))
 	}
-	run.Names = found.sorted()
+	run.Names = found.words()
 	run.Continues = steps.continued(run, err == nil)
 	switch {
 	case errors.Is(err, argo.ErrTooManySteps):

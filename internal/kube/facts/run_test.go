@@ -32,7 +32,7 @@ func TestNameInAParameter(t *testing.T) {
 		"{{steps.a.outputs.result}}y-data": false,
 	} {
 		run := read(t, "metadata: {name: my}\nspec: {arguments: {parameters: [{name: p, value: "+wfv1.MustMarshallJSON(value)+"}]}}")
-		if slices.Contains(run.Names, "my-data") != want {
+		if run.Names.Has("my-data") != want {
 			t.Errorf("%q: got %q", value, run.Names)
 		}
 	}
@@ -66,7 +66,7 @@ func TestOtherWaysToNameAClaim(t *testing.T) {
 		"what Argo notes":               {`status: {message: run-data}`, false},
 		"apply, once it has run":        {step("apply", "{{inputs.parameters.p}}-data") + "\nstatus: {nodes: {a: {templateName: make, inputs: {parameters: [{name: p, value: run}]}}}}", true},
 	} {
-		if got := read(t, row.workflow).Names; slices.Contains(got, "run-data") != row.want {
+		if got := read(t, row.workflow).Names; got.Has("run-data") != row.want {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -78,7 +78,7 @@ func TestRunIsPastALimit(t *testing.T) {
 		t.Errorf("too many words: got %.100q, %q", wordy.Names, wordy.Excess)
 	}
 	bomb := read(t, "status: "+wfv1.MustMarshallJSON(fixture.StepBomb(fixture.Gzip).Status))
-	if !slices.Contains(bomb.Names, "a") || bomb.Unread == "" || bomb.Excess == "" {
+	if !bomb.Names.Has("a") || bomb.Unread == "" || bomb.Excess == "" {
 		t.Errorf("too many steps: got %.100q, %q", bomb.Names, bomb.Excess)
 	}
 }
@@ -89,15 +89,15 @@ func TestStepsPrintMoreWordsThanAreKept_RunNamesItsClaimsAndIsUnread(t *testing.
 		logs = append(logs, strings.Join(fixture.Numbered(fmt.Sprint("step-", step, "-word-"), 30), " "))
 	}
 	run := read(t, "status: "+wfv1.MustMarshallJSON(fixture.FanOut(fixture.Gzip, append(logs, "z-data")).Status))
-	if !slices.Contains(run.Names, "z-data") || run.Unread == "" || len(run.Names) > maxValues || run.Excess == "" {
-		t.Errorf("got %d names, such as %q, and the limit %q", len(run.Names), run.Names[0], run.Excess)
+	if !run.Names.Has("z-data") || run.Unread == "" || len(run.Names.List()) > maxValues || run.Excess == "" {
+		t.Errorf("got %d names, such as %q, and the limit %q", len(run.Names.List()), run.Names.List()[0], run.Excess)
 	}
 }
 
 func TestCompressedSteps_AreRead(t *testing.T) {
 	for name, pack := range fixture.Packers {
 		run := read(t, "status: "+wfv1.MustMarshallJSON(fixture.FanOut(pack, []string{"run-data"}).Status))
-		if !slices.Contains(run.Names, "run-data") || run.Unread != "" {
+		if !run.Names.Has("run-data") || run.Unread != "" {
 			t.Errorf("%s: got %q, and %q", name, run.Names, run.Unread)
 		}
 	}

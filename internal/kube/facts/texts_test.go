@@ -53,7 +53,7 @@ func TestNameIsInAnyFieldOfArgosSpec_ItIsSeenUnlessThatIsCode(t *testing.T) {
 			t.Fatalf("%s: %v", at, err)
 		}
 		isCode := slices.ContainsFunc(knownCode, func(end string) bool { return strings.HasSuffix(at, end) })
-		if slices.Contains(Run(wf).Names, "the-claim") == isCode || slices.Contains(Consumer(wf).Claims, "the-claim") == isCode {
+		if Run(wf).Names.Has("the-claim") == isCode || Consumer(wf).Claims.Has("the-claim") == isCode {
 			t.Errorf("%s: want it read unless it is code, and that is %t", at, isCode)
 		}
 		seen = append(seen, at)

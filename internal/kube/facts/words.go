@@ -5,7 +5,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
+
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // nameSet collects the texts that could be a claim's name.
@@ -109,10 +110,6 @@ func wordsToFillIn(text []byte) []string {
 	return wordWithExpression.FindAllString(string(text), -1)
 }
 
-// sorted copies the names into one string, which takes less memory than a string for each.
-func (s nameSet) sorted() []string {
-	if len(s) == 0 {
-		return nil
-	}
-	return strings.Split(strings.Join(slices.Sorted(maps.Keys(s)), " "), " ")
-}
+func (s nameSet) sorted() []string { return slices.Sorted(maps.Keys(s)) }
+
+func (s nameSet) words() ownerref.Words { return ownerref.WordsOf(slices.Collect(maps.Keys(s))...) }

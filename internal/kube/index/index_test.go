@@ -56,7 +56,7 @@ func namesOf(claims []*lifetime.Claim) (names []string) {
 func TestAround_GathersAllThatBearsOnAClaimAndNothingElse(t *testing.T) {
 	ix := New()
 	owner, parent, naming, retry := run("owner"), run("parent"), run("naming"), run("retry")
-	owner.Parent, naming.Names, retry.Continues = parent.UID, []string{"data"}, []string{"owner"}
+	owner.Parent, naming.Names, retry.Continues = parent.UID, "data", []string{"owner"}
 	for _, wf := range []*ownerref.Workflow{owner, parent, naming, retry, run("unrelated")} {
 		ix.Workflows.Put("team", wf.Name, wf)
 	}
@@ -68,7 +68,7 @@ func TestAround_GathersAllThatBearsOnAClaimAndNothingElse(t *testing.T) {
 	consumers := ix.AddConsumerKind()
 	consumers.Add(placed(fixture.Deployment("data"), "team", "service"))
 	consumers.Add(placed(fixture.Deployment("data"), "other", "service-elsewhere"))
-	consumers.Put("", "cluster-wide", &ownerref.Consumer{Identity: ownerref.Identity{Name: "cluster-wide"}, Claims: []string{"data"}})
+	consumers.Put("", "cluster-wide", &ownerref.Consumer{Identity: ownerref.Identity{Name: "cluster-wide"}, Claims: "data"})
 
 	got := namesIn(ix.Around(facts.RecordedClaim(tethered("data", owner))))
 	if want := []string{"clone", "cluster-wide", "mounter", "naming", "owner", "parent", "past-the-limit", "retry", "service"}; !slices.Equal(got, want) {
@@ -95,7 +95,7 @@ func TestObjectChangesOrGoes_ItIsNoLongerFoundByWhatItHad(t *testing.T) {
 func TestWorkflowChanges_TheClaimsThatItBearsOnAreFound(t *testing.T) {
 	ix := New()
 	wf, child, earlier, other := run("wf"), run("child"), run("earlier"), run("other")
-	wf.Names, wf.Continues, child.Parent = []string{"named"}, []string{"earlier"}, wf.UID
+	wf.Names, wf.Continues, child.Parent = "named", []string{"earlier"}, wf.UID
 	ix.Workflows.Put("team", child.Name, child)
 	for name, owner := range map[string]*ownerref.Workflow{"owned": wf, "of-its-child": child, "retried": earlier, "named": other, "mounted": other, "unrelated": other} {
 		ix.Claims.Add(tethered(name, owner))

@@ -158,13 +158,12 @@ func workflowKeys(wf *ownerref.Workflow) []key {
 
 func readConsumer(object metav1.Object) (*ownerref.Consumer, string) {
 	consumer := facts.Consumer(object)
-	if len(consumer.Claims) == 0 {
+	if consumer.Claims == "" {
 		return nil, ""
 	}
-	slices.Sort(consumer.Claims)
 	return &consumer, consumer.Excess
 }
 
-func namesOfRun(run *ownerref.Workflow) []string { return run.Names }
+func namesOfRun(run *ownerref.Workflow) ownerref.Words { return run.Names }
 
-func namesOfConsumer(consumer *ownerref.Consumer) []string { return consumer.Claims }
+func namesOfConsumer(consumer *ownerref.Consumer) ownerref.Words { return consumer.Claims }

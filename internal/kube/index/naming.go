@@ -26,7 +26,7 @@ func (t *Table[F]) bucketsOf(facts *F) []bucket {
 	if facts == nil || t.names == nil {
 		return nil
 	}
-	names := t.names(facts)
+	names := t.names(facts).List()
 	if len(names) > mostNames {
 		return []bucket{wordy}
 	}
@@ -49,7 +49,7 @@ func (t *Table[F]) naming(namespace string, claims ...string) []*F {
 	var found []*F
 	for _, claim := range claims {
 		for _, facts := range slices.Concat(s.byBucket[bucketOf(claim)], s.byBucket[wordy]) {
-			if _, named := slices.BinarySearch(t.names(facts), claim); named {
+			if t.names(facts).Has(claim) {
 				found = append(found, facts)
 			}
 		}

@@ -2,7 +2,6 @@ package index
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
@@ -12,12 +11,11 @@ func TestNaming_FindsExactlyTheFactsWithThatName(t *testing.T) {
 	table := New().AddConsumerKind()
 	sizes := map[string]int{"few": 3, "many": mostNames, "wordy": mostNames + 1}
 	for name, size := range sizes {
-		consumer := &ownerref.Consumer{Identity: ownerref.Identity{Name: name}}
+		var claims []string
 		for i := range size {
-			consumer.Claims = append(consumer.Claims, fmt.Sprint(name, "-", i))
+			claims = append(claims, fmt.Sprint(name, "-", i))
 		}
-		slices.Sort(consumer.Claims)
-		table.Put("team", name, consumer)
+		table.Put("team", name, &ownerref.Consumer{Identity: ownerref.Identity{Name: name}, Claims: ownerref.WordsOf(claims...)})
 	}
 
 	for name, size := range sizes {

@@ -46,8 +46,8 @@ type Table[F Fact] struct {
 	Read func(metav1.Object) (facts *F, excess string)
 	// keys lists what to find a fact by, within its namespace.
 	keys func(*F) []key
-	// names lists, in order, the words of a fact that could be a claim's name. There may be thousands.
-	names func(*F) []string
+	// names gives the words of a fact that could be a claim's name. There may be thousands.
+	names func(*F) ownerref.Words
 
 	mu         sync.RWMutex
 	namespaces map[string]*shelf[F]

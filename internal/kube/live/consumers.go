@@ -58,11 +58,11 @@ func clusterWide(source Source) Source {
 func (l Reader) Unfinished(ctx context.Context, namespace string, task ownerref.Consumer) (bool, error) {
 	if kind, isCustom := custom.Named(task.Kind); isCustom {
 		job, err := l.custom(ctx, kind, namespace, task.Identity)
-		return job != nil && len(job.Claims) > 0, err
+		return job != nil && job.Claims != "", err
 	}
 	if task.Kind == "Job" {
 		job, err := byUID(ctx, "Job", task.Identity, l.Batch.Jobs(namespace).Get, func(job *batchv1.Job) ownerref.Consumer { return facts.Consumer(job) })
-		return job != nil && len(job.Claims) > 0, err
+		return job != nil && job.Claims != "", err
 	}
 	clone, err := l.Claim(ctx, namespace, task.Identity)
 	return clone != nil && clone.Source != "", err

@@ -104,7 +104,7 @@ func (c *Cache) consumerChanged(ch change[ownerref.Consumer]) {
 			continue
 		}
 		for _, namespace := range namespaces {
-			c.reportNamed(namespace, state.Claims, nil)
+			c.reportNamed(namespace, state.Claims.List(), nil)
 		}
 	}
 }

@@ -157,7 +157,7 @@ func (l asLive) Survey(context.Context, string) (live.Survey, error) {
 	ix := index.New()
 	ix.Namespaces.Put("", team.Name, new(l.Facts.Namespace))
 	for _, consumer := range l.Consumers {
-		consumer.Claims = []string{claimKey.Name}
+		consumer.Claims = ownerref.WordsOf(claimKey.Name)
 		ix.AddConsumerKind().Put(claimKey.Namespace, consumer.Name, &consumer)
 	}
 	if l.duringASurvey != nil {
