@@ -29,8 +29,8 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
 
-// measure runs a command, and returns its time and its peak memory as last seen before it ended.
-func measure(b *testing.B, cmd *exec.Cmd) (elapsed time.Duration, peakMiB float64) {
+// measure runs a command that must end with an exit code, and returns its time and its peak memory as last seen before it ended.
+func measure(b *testing.B, cmd *exec.Cmd, exitCode int) (elapsed time.Duration, peakMiB float64) {
 	b.Helper()
 	start := time.Now()
 	harness.Must(b, cmd.Start())
@@ -39,7 +39,9 @@ func measure(b *testing.B, cmd *exec.Cmd) (elapsed time.Duration, peakMiB float6
 	for {
 		select {
 		case err := <-done:
-			harness.Must(b, err)
+			if cmd.ProcessState.ExitCode() != exitCode {
+				b.Fatalf("%s: got %v, want the exit code %d", cmd, err, exitCode)
+			}
 			return time.Since(start), peakMiB
 		case <-time.After(2 * time.Millisecond):
 			peakMiB = max(peakMiB, residentMiB(b, cmd.Process.Pid, "VmHWM"))
@@ -48,7 +50,7 @@ func measure(b *testing.B, cmd *exec.Cmd) (elapsed time.Duration, peakMiB float6
 }
 
 // backlog is a mock API server with one namespace of unowned KFP v2 claims. The run of every second claim
-// still exists, without its pods. It makes each page as it is asked for, so its own size does not matter.
+// still exists, without its pods. It makes each page as it is asked for, so its own size does not matter. It accepts every patch, and stores none.
 type backlog struct{ claims int }
 
 func createdAt(i int) metav1.Time { return metav1.NewTime(time.Unix(1_700_000_000+int64(i)*60, 0)) }
@@ -75,6 +77,10 @@ func backlogRun(i int) string {
 
 func (m backlog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
+	if r.Method == http.MethodPatch {
+		_, _ = fmt.Fprint(w, "{}")
+		return
+	}
 	total, item := 0, backlogClaim
 	switch path.Base(r.URL.Path) {
 	case "team":
@@ -120,7 +126,7 @@ func BenchmarkBacklog(b *testing.B) {
 			harness.Must(b, err)
 			cmd := exec.CommandContext(b.Context(), tools.Plugin, append(strings.Fields(args), "--kubeconfig="+kubeconfig)...)
 			cmd.Stdout = out
-			elapsed, peak := measure(b, cmd)
+			elapsed, peak := measure(b, cmd, 0)
 			harness.Must(b, out.Close())
 			printed, err := os.ReadFile(out.Name())
 			if leaks := strings.Count(string(printed), "likely-leaked"); err != nil || strings.HasPrefix(args, "status") && leaks != claims/2+1 {
@@ -136,9 +142,9 @@ func BenchmarkBacklog(b *testing.B) {
 func measurePlanFromFile(b *testing.B, plugin, kubeconfig string, claims int) map[string]float64 {
 	rows, err := exec.CommandContext(b.Context(), plugin, "status", "-o=csv", "--kubeconfig="+kubeconfig).Output()
 	harness.Must(b, err)
-	cmd := exec.CommandContext(b.Context(), plugin, "expire", "-f", "-", "--in=14d", "--dry-run", "-o=csv", "--kubeconfig="+kubeconfig)
-	var plan bytes.Buffer
-	cmd.Stdin, cmd.Stdout = bytes.NewReader(rows), &plan
+	cmd := exec.CommandContext(b.Context(), plugin, "expire", "-f", "-", "--in=14d", "--yes", "--kubeconfig="+kubeconfig)
+	var printed bytes.Buffer
+	cmd.Stdin, cmd.Stdout = bytes.NewReader(rows), &printed
 	screen, terminal, err := pty.Open()
 	harness.Must(b, err)
 	defer func() { _ = screen.Close() }()
@@ -146,10 +152,11 @@ func measurePlanFromFile(b *testing.B, plugin, kubeconfig string, claims int) ma
 	silence := make(chan time.Duration)
 	go func() { silence <- longestSilence(screen) }()
 
-	elapsed, peak := measure(b, cmd)
+	// It fails because it must skip the half whose runs still exist.
+	elapsed, peak := measure(b, cmd, 1)
 	harness.Must(b, terminal.Close())
-	if planned := bytes.Count(plan.Bytes(), []byte("\n")) - 1; planned != claims {
-		b.Fatalf("the plan has %d of %d claims", planned, claims)
+	if expired := strings.Count(printed.String(), " expires at "); expired != claims/2 {
+		b.Fatalf("it gave %d of %d claims a deadline", expired, claims)
 	}
 	return map[string]float64{"s": elapsed.Seconds(), "peak-MiB": peak, "longest-silence-s": (<-silence).Seconds()}
 }

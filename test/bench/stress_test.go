@@ -85,7 +85,7 @@ func BenchmarkHostileObjects(b *testing.B) {
 		figures := map[string]float64{"others-release-ms": milliseconds(release(victim))}
 		figures["cpu-s"], figures["peak-MiB"] = harness.Metric(b, c, "process_cpu_seconds_total")-cpu, residentMiB(b, replica.PID(), "VmHWM")
 		figures["restarted-MiB"] = residentMiB(b, restart(b, c).PID(), "VmHWM")
-		_, figures["plugin-MiB"] = measure(b, c.Command(b.Context(), c.Tools.Plugin, "status", "-n", tn.Name))
+		_, figures["plugin-MiB"] = measure(b, c.Command(b.Context(), c.Tools.Plugin, "status", "-n", tn.Name), 0)
 		report(b, kind.name, figures)
 		tn.Kubectl("delete", "workflows,pods,pvc,pytorchjobs", "--all", "--wait=false")
 	}
