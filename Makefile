@@ -49,7 +49,7 @@ demo sandbox:
 # The tests mostly wait, so CI makes what its later checks need while they run.
 .PHONY: for-test for-later-checks
 for-test: tools build $(ARGO_EXECUTOR)/retry
-for-later-checks: build $(HELM) $(PROMTOOL) $(PROMETHEUS) $(ALERTMANAGER) $(KFP_PYTHON) $(RELEASE) $(CYCLONEDX) $(KREW) \
+for-later-checks: build $(HELM) $(PROMTOOL) $(PROMETHEUS) $(ALERTMANAGER) $(KFP_PYTHON) \
 	$(RELEASED)/bin/pvc-tether $(CERT_MANAGER)/cert-manager
 
 .PHONY: test test-unit
