@@ -66,9 +66,8 @@ func BenchmarkHostileObjects(b *testing.B) {
 			for _, pack := range fixture.Packers {
 				harness.Create(tn, fixture.StepBomb(pack))
 			}
-			for _, bomb := range fixture.WindowBombs() {
-				harness.Create(tn, bomb)
-			}
+			harness.Create(tn, fixture.ZstdWindowBomb())
+			harness.Create(tn, fixture.BrotliWindowBomb())
 		}},
 		{"forged-claims=105,wide-pods=65", func(tn *harness.Tenant) {
 			for i := range 105 {

@@ -73,7 +73,7 @@ func TestHugeWorkflowsAreReadWithinTheCaps(t *testing.T) {
 		"large steps": fixture.Terse(fixture.StepBomb(fixture.Gzip)),
 		"zstd bomb":   fixture.Terse(fixture.StepBomb(fixture.Packers["zstd"])),
 		"brotli bomb": fixture.Terse(fixture.StepBomb(fixture.Packers["brotli"])),
-		"zstd window": fixture.Terse(fixture.WindowBombs()[0]),
+		"zstd window": fixture.Terse(fixture.ZstdWindowBomb()),
 		"many objects": `{"spec":{"templates":[{"name":"a","resource":{"action":"create","manifest":"{kind: A, x: &x [` + strings.Repeat("b,", 3000) + `], y: [` + strings.Repeat("*x,", 3000) + `]}"}}]},
 			"status":{"nodes":{` + strings.Repeat(`"n":{"type":"Pod","templateName":"a"},`, 20_000) + `"m":{}}}}`,
 		"many steps":  fixture.Terse(fixture.PackedSteps(fixture.Gzip, "{}", 100_000)),
