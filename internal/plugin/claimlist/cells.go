@@ -25,7 +25,7 @@ func couldBeOurs(heading, cell, claim string) bool {
 		// These are compared with the claim.
 		return true
 	case "bytes", "monthlycost", "podcount", "created", "expires", "wouldexpire":
-		return !strings.ContainsFunc(wordsInFigures.ReplaceAllString(cell, "0"), unicode.IsLetter)
+		return isAFigure(cell)
 	case "retain":
 		return isTrue(cell) || slices.Contains(wordsForFalse, cell)
 	case "pattern":
@@ -44,8 +44,16 @@ func couldBeOurs(heading, cell, claim string) bool {
 	}
 }
 
+// isAFigure is true of a number or a date, however a spreadsheet writes it.
+func isAFigure(cell string) bool {
+	rest := wordsInFigures.ReplaceAllString(cell, "0")
+	return strings.ContainsFunc(cell, unicode.IsDigit) && !strings.ContainsFunc(rest, unicode.IsLetter)
+}
+
 // wordsInFigures are the letters of a date or a number, as in 2030-01-02T03:04:05Z, 2 Jan 2030 3:04 PM or 1.07E+09.
-var wordsInFigures = regexp.MustCompile(`[0-9] ?([tze]|[ap]m|utc)|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`)
+var wordsInFigures = regexp.MustCompile(`[0-9] ?([tze]|[ap]m|utc)|\b(` + months + `)\b`)
+
+const months = `jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?`
 
 // A spreadsheet saves a truth value in its own language.
 var (

@@ -50,8 +50,8 @@ func (l *List) doubt(line int, format string, args ...any) {
 	}
 }
 
-// skipNote passes over a title or a comment, unless it may say "keep" of the rows around it.
-func (l *List) skipNote(line int, text string) {
+// doubtNote checks whether a title or a comment may say "keep" of the rows around it.
+func (l *List) doubtNote(line int, text string) {
 	if objection.MatchString(text) {
 		l.doubt(line, "%.80q may ask for claims to stay. Delete their rows, and then this line", strings.TrimSpace(text))
 	}
@@ -111,10 +111,14 @@ func readNames(text string) (List, error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		name := plain(withoutEmptyCells(line))
-		if isHeading := objection.FindString(name) == name; name == "" || isComment(name) || isHeading {
-			list.skipNote(number, line)
-			continue
+		typed := withoutEmptyCells(line)
+		name := plain(typed)
+		if mayBeAHeading := objection.FindString(name) == name; name == "" || isComment(name) || mayBeAHeading {
+			list.doubtNote(number, line)
+			// A claim can be called "keep", and the command keep must not pass over it.
+			if !isClaimName(typed) {
+				continue
+			}
 		}
 		key, isAName := parseName(name)
 		switch {

@@ -47,6 +47,7 @@ func TestCSVHasBeenThroughASpreadsheet_ItNamesTheSameClaims(t *testing.T) {
 		"a row commented out":      heading + rowA + "#team-c,other,1,,,," + uidA + "\n" + rowB,
 		"two files joined":         heading + rowA + "uid,name,namespace\n" + uidB + ",007,team-b\n",
 		"numbers and dates redone": strings.NewReplacer("1073741824", "1.07E+09", "2030-01-02T03:04:05Z", "1/2/30 3:04").Replace(clean),
+		"dates in words":           strings.ReplaceAll(clean, "2030-01-02T03:04:05Z", `"September 2, 2030 3:04 PM"`),
 		"an empty column of theirs": "Decision,UID,\"Name\",Name Space,Storage Class\n" +
 			"," + uidA + ",train-data,team-a,fast\n ," + uidB + ",007,team-b,\n",
 	} {
@@ -73,6 +74,13 @@ func TestListOfNames_EachFormCounts(t *testing.T) {
 	}
 }
 
+func TestListHasTheWordKeep_ItIsARowOnlyIfAClaimCouldHaveThatName(t *testing.T) {
+	list, err := Read(strings.NewReader("KEEP\na\nkeep\n"))
+	if got := claimsOf(list); err != nil || !slices.Equal(got, []string{"/a", "/keep"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestFileMayAskForAClaimToStay_ThereIsADoubt(t *testing.T) {
 	with := func(column, cell string) string {
 		return "namespace,name,uid," + column + "\nteam-a,train-data," + uidA + "," + cell
@@ -87,6 +95,11 @@ func TestFileMayAskForAClaimToStay_ThereIsADoubt(t *testing.T) {
 		`"after March 31" in`:                                               with("expires", "after March 31"),
 		`"yes" in`:                                                          with("retain", "yes"),
 		`"hold" in`:                                                         with("monthlyCost", "hold"),
+		`"maybe" in`:                                                        with("monthlyCost", "maybe"),
+		`"marketing, 2027" in`:                                              with("created", `"marketing, 2027"`),
+		`"May" in`:                                                          with("bytes", "May"),
+		`"?" in`:                                                            with("monthlyCost", "?"),
+		`line 2: "keep" may ask`:                                            "a\nkeep\nb\n",
 		`"mine" in`:                                                         with("pattern", "mine"),
 		`"we need this" in`:                                                 with("grounds", "we need this"),
 		`"in use" in`:                                                       with("state", "in use"),

@@ -22,7 +22,7 @@ var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 // headingOf makes "Storage class" and "storageClass" the same.
 func headingOf(cell string) string { return wordBreaks.Replace(plain(cell)) }
 
-// isHeader asks for a second heading of ours, so that a title such as "Name, Ada" is none. A column of names needs no second.
+// isHeader takes "name" alone, or with another heading of ours. So a title such as "Name, Ada" is no header.
 func isHeader(cells []string) bool {
 	hasName, ours, filled := false, 0, 0
 	for _, cell := range cells {
@@ -38,7 +38,7 @@ func isHeader(cells []string) bool {
 	return hasName && (ours > 1 || filled == 1)
 }
 
-// findSeparator takes the one with which a line is a header. Lines above that may hold anything.
+// findSeparator gives the separator that splits some line into a header. Lines above that may hold anything.
 func findSeparator(text string) (separator rune, found bool) {
 	for line := range strings.Lines(text) {
 		if !strings.Contains(strings.ToLower(line), "name") {

@@ -29,7 +29,7 @@ type table struct {
 	titles []record
 	// lineOf finds the row that has a UID.
 	lineOf map[types.UID]int
-	// datedLine and undatedLine are rows of a plan whose expires can be read, and cannot.
+	// datedLine is a row of a plan whose date can be read, and undatedLine one whose date cannot.
 	datedLine, undatedLine int
 }
 
@@ -66,7 +66,7 @@ func (t *table) add(r record) error {
 	case isHeader(r.cells):
 		return t.setHeader(r)
 	case !slices.ContainsFunc(r.cells, hasText), t.isCommentedOut(r):
-		t.skipNote(r.line, r.text())
+		t.doubtNote(r.line, r.text())
 		return nil
 	case t.header == nil:
 		t.titles = append(t.titles, r)
@@ -99,7 +99,7 @@ func (t *table) setHeader(r record) (err error) {
 		if _, err := t.header.row(title); err == nil {
 			return fmt.Errorf("line %d names a claim, but stands above the header on line %d; move the header to the top", title.line, r.line)
 		}
-		t.skipNote(title.line, title.text())
+		t.doubtNote(title.line, title.text())
 	}
 	if t.header.hasLostItsUIDs() {
 		t.doubt(r.line, "the column uid is missing, so a claim that has been made anew would pass for the old one. Export the file again")
