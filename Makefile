@@ -46,7 +46,7 @@ demo sandbox:
 	@$(BUILD) -o bin/$@ ./test/cmd/$@
 	@exec bin/$@
 
-# The tests mostly wait, so CI makes what its later checks need while they run.
+# These make what "make test" needs, and what the other tests on the sandbox need. CI gets the latter while "make test" runs.
 .PHONY: for-test for-later-checks
 for-test: tools build $(ARGO_EXECUTOR)/retry
 for-later-checks: build $(HELM) $(PROMTOOL) $(PROMETHEUS) $(ALERTMANAGER) $(KFP_PYTHON) \

@@ -50,7 +50,11 @@ func TestReference_ListsEveryFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	NewCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+	flags := NewCommand().Flags()
+	if !flags.HasFlags() {
+		t.Fatal("found no flags")
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
 		if name := "`--" + flag.Name + "`"; !strings.Contains(string(reference), name) {
 			t.Errorf("docs/reference.md lacks %s", name)
 		}

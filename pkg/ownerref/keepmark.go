@@ -59,7 +59,7 @@ func KeepMark(labels, annotations map[string]string) string {
 	return mark
 }
 
-// KeepCommand keeps the claim for good, and needs no plugin.
+// KeepCommand is the kubectl command that keeps the claim for good. It needs no plugin.
 func (c Claim) KeepCommand() string {
 	return fmt.Sprintf("kubectl annotate pvc -n %s %s %s=%s --overwrite", c.Namespace, c.Name, PolicyAnnotation, Keep)
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Words is a set of claim names, or of words that could be. It is one string, sorted and with
-// spaces between the words, since a slice would take more memory than the words themselves.
+// Words is a set of words that could be claim names. It is one string, sorted and with spaces
+// between the words, since a slice would take more memory than the words themselves.
 type Words string
 
 // WordsOf leaves out a text that is empty or has a space, since no claim can have such a name.
@@ -26,7 +26,7 @@ func (w Words) List() []string {
 	return strings.Split(string(w), " ")
 }
 
-// Has is a binary search.
+// Has reports whether a word is in the set, by binary search.
 func (w Words) Has(word string) bool {
 	_, found := sort.Find(len(w), func(i int) int { return strings.Compare(word, w.wordAt(i)) })
 	return found

@@ -17,7 +17,7 @@ func TestWordsOf_KeepsEachNameOnceAndInOrder(t *testing.T) {
 
 func TestWordsHas_AgreesWithASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	// So few letters make many words that are the start or the end of another. A tab sorts before the space.
+	// With so few letters, many words are prefixes or suffixes of others. A tab sorts before the space.
 	const letters = "ab-\t"
 	draw := func() string {
 		word := make([]byte, 1+random.IntN(4))

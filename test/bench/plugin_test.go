@@ -29,7 +29,7 @@ import (
 	"github.com/pvc-tether/pvc-tether/test/sandbox/node"
 )
 
-// measure runs a command that must end with an exit code, and returns its time and its peak memory as last seen before it ended.
+// measure runs a command that must exit with exitCode, and returns its time and its peak memory as last seen before it ended.
 func measure(b *testing.B, cmd *exec.Cmd, exitCode int) (elapsed time.Duration, peakMiB float64) {
 	b.Helper()
 	start := time.Now()
@@ -152,7 +152,7 @@ func measurePlanFromFile(b *testing.B, plugin, kubeconfig string, claims int) ma
 	silence := make(chan time.Duration)
 	go func() { silence <- longestSilence(screen) }()
 
-	// It fails because it must skip the half whose runs still exist.
+	// expire exits with 1, because it skips the half whose runs still exist.
 	elapsed, peak := measure(b, cmd, 1)
 	harness.Must(b, terminal.Close())
 	if expired := strings.Count(printed.String(), " expires at "); expired != claims/2 {
