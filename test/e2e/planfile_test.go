@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -91,6 +92,7 @@ func TestFileIsInDoubt_ExpireChangesNothing(t *testing.T) {
 		{plan + "Total\n", "--yes", "line 4: it has text, but no name"},
 		{withoutRowOf(plan, leaks[0].Name) + plan, "--yes", "line 5: it repeats line 2"},
 		{strings.ReplaceAll(plan, ",false,", ",TRUE,"), "--yes", `Its row has "true" under retain`},
+		{strings.ReplaceAll(exported(tn, "status"), "likely-leaked", "kept"), "--yes", `Its row has "kept" under state or reason`},
 		{plan, "--yes -n default", "line 2 is in the namespace " + tn.Name},
 		{leaks[0].Name, "--yes -A", "line 1 gives no namespace"},
 		{plan, "", "not confirmed"},
@@ -111,10 +113,10 @@ func TestFileIsInDoubt_ExpireChangesNothing(t *testing.T) {
 
 func TestTeamWritesALaterDate_TheClaimGetsIt(t *testing.T) {
 	tn := parallelTenant(t, "enforce")
-	claim, date := leak(tn, 1)[0], time.Now().AddDate(1, 0, 0).Format(time.DateOnly)
-	_, err := withFile(t, "namespace,name,expires,uid\n"+strings.Join([]string{tn.Name, claim.Name, date, string(claim.UID)}, ","), "expire", "--in=1h", "--yes")
+	claim, year := leak(tn, 1)[0], strconv.Itoa(time.Now().Year()+2)
+	_, err := withFile(t, "namespace,name,expires,uid\n"+strings.Join([]string{tn.Name, claim.Name, "3/31/" + year, string(claim.UID)}, ","), "expire", "--in=1h", "--yes")
 	harness.Must(t, err)
-	wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "deleted at "+date)
+	wantContains(t, awaitEvent(tn, claim.Name, "Expiring"), "deleted at "+year+"-03-31T23:59:59Z")
 }
 
 func TestKeepFromStandardInput_TakesStatusAndListsOfNames(t *testing.T) {

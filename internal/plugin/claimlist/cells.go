@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/pvc-tether/pvc-tether/internal/lifetime"
@@ -16,7 +15,10 @@ import (
 // This file tells the cells that we wrote from those that a person has typed over. What they typed may mean "keep".
 
 // objection is looked for where any text is allowed.
-var objection = regexp.MustCompile(`(?i)\b(keep|never|do ?n[o'’]?t)\b`)
+var objection = regexp.MustCompile(`(?i)\b(keep|kept|retain|save|need(s|ed)?|in use|never|not before|do ?n[o'’]?t)\b`)
+
+// hyphenatedName is no objection in a column of runs, since one may be called save-model.
+var hyphenatedName = regexp.MustCompile(`\w+(-\w+)+`)
 
 // couldBeOurs allows for what a spreadsheet does to a cell. It is false for a column that we do not write.
 func couldBeOurs(heading, cell, claim string) bool {
@@ -38,7 +40,7 @@ func couldBeOurs(heading, cell, claim string) bool {
 	case "reason":
 		return ownerref.Reason(cell).Describe().Stage != 0
 	case "runs", "runid", "runname":
-		return !objection.MatchString(cell)
+		return !objection.MatchString(hyphenatedName.ReplaceAllString(cell, ""))
 	default:
 		return false
 	}
@@ -62,13 +64,3 @@ var (
 )
 
 func isTrue(cell string) bool { return slices.Contains(wordsForTrue, cell) }
-
-// dateIn is zero unless the cell starts with its year, since 01/02/30 could be three different days.
-func dateIn(cell string) time.Time {
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if date, err := time.Parse(layout, strings.ToUpper(cell)); err == nil {
-			return date
-		}
-	}
-	return time.Time{}
-}

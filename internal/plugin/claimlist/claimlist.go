@@ -34,7 +34,10 @@ type Row struct {
 	// These are the cells of the same names, for expire to compare with the claim. Each is zero if the file lacks it.
 	Protection, StorageClass string
 	Retain                   bool
-	Expires                  time.Time
+	// Expires is the later of expires and wouldExpire.
+	Expires time.Time
+	// Kept is set if its state or its reason says so.
+	Kept bool
 }
 
 // List is what a file holds.
@@ -53,9 +56,11 @@ func (l *List) doubt(line int, format string, args ...any) {
 // doubtNote checks whether a title or a comment may say "keep" of the rows around it.
 func (l *List) doubtNote(line int, text string) {
 	if objection.MatchString(text) {
-		l.doubt(line, "%.80q may ask for claims to stay. Delete their rows, and then this line", strings.TrimSpace(text))
+		l.doubt(line, noteMayAsk, strings.TrimSpace(text))
 	}
 }
+
+const noteMayAsk = "%.80q may ask for claims to stay. Delete their rows, and then this line"
 
 // Read takes UTF-8, or UTF-16 that starts with a byte order mark.
 func Read(file io.Reader) (List, error) {

@@ -1,7 +1,7 @@
 package claimlist
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -15,6 +15,16 @@ func (t *table) doubtTypedCells(row Row, cells []string) {
 	}
 }
 
+// doubtAComment lets a row be commented out. Any other comment among the rows may speak for those around it.
+func (t *table) doubtAComment(r record) {
+	t.doubtNote(r.line, r.text())
+	uncommented := record{r.line, slices.Clone(r.cells)}
+	uncommented.cells[0] = strings.TrimLeft(plain(r.cells[0]), "#")
+	if t.header != nil && !t.header.fits(uncommented) {
+		t.doubt(r.line, noteMayAsk, strings.TrimSpace(r.text()))
+	}
+}
+
 // doubtARepeat finds copies of one plan that have been joined. That brings back the rows which were deleted from only one.
 func (t *table) doubtARepeat(row Row) {
 	if earlier, isRepeated := t.lineOf[row.UID]; isRepeated && row.UID != "" {
@@ -23,16 +33,15 @@ func (t *table) doubtARepeat(row Row) {
 	t.lineOf[row.UID] = row.Line
 }
 
-// doubtARetypedDate lets a spreadsheet rewrite all the dates, but not some.
-func (t *table) doubtARetypedDate(row Row) {
-	switch {
-	case !t.header.isOfAPlan:
-	case row.Expires.IsZero():
-		t.undatedLine = cmp.Or(t.undatedLine, row.Line)
-	default:
-		t.datedLine = row.Line
+// doubtDates finds a date that may give the claim more time than we can read from it.
+func (t *table) doubtDates(row Row, cells []string) {
+	const remedy = "Write it as YEAR-MONTH-DAY, or delete the row if the claim is to stay"
+	for i, cell := range cells {
+		if slices.Contains(dateHeadings, t.header.heading(i)) && hasText(cell) && dateIn(plain(cell)).IsZero() {
+			t.doubt(row.Line, "%.80q in %s is not one certain day. %s", strings.TrimSpace(cell), t.header.nameOfColumn(i), remedy)
+		}
 	}
-	if t.datedLine != 0 && t.undatedLine != 0 {
-		t.doubt(t.undatedLine, "someone has changed its date. Write it as 2030-01-31, or delete the row if the claim is to stay")
+	if t.header.isOfAPlan && t.header.has("expires") && row.Expires.IsZero() {
+		t.doubt(row.Line, "someone has cleared its date. %s", remedy)
 	}
 }

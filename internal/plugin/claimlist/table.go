@@ -11,6 +11,9 @@ import (
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pvc-tether/pvc-tether/internal/lifetime"
+	"github.com/pvc-tether/pvc-tether/pkg/ownerref"
 )
 
 // record is one line of a table, or several if a cell has line breaks.
@@ -29,8 +32,6 @@ type table struct {
 	titles []record
 	// lineOf finds the row that has a UID.
 	lineOf map[types.UID]int
-	// datedLine is a row of a plan whose date can be read, and undatedLine one whose date cannot.
-	datedLine, undatedLine int
 }
 
 func readTable(text string, separator rune) (List, error) {
@@ -65,8 +66,10 @@ func (t *table) add(r record) error {
 		return fmt.Errorf("line %d: a quote opens here, and takes in the rows after it; close or remove it", r.line)
 	case isHeader(r.cells):
 		return t.setHeader(r)
-	case !slices.ContainsFunc(r.cells, hasText), t.isCommentedOut(r):
-		t.doubtNote(r.line, r.text())
+	case !slices.ContainsFunc(r.cells, hasText):
+		return nil
+	case t.isCommentedOut(r):
+		t.doubtAComment(r)
 		return nil
 	case t.header == nil:
 		t.titles = append(t.titles, r)
@@ -79,7 +82,7 @@ func (t *table) add(r record) error {
 	t.Rows = append(t.Rows, row)
 	t.doubtTypedCells(row, r.cells)
 	t.doubtARepeat(row)
-	t.doubtARetypedDate(row)
+	t.doubtDates(row, r.cells)
 	return nil
 }
 
@@ -96,7 +99,7 @@ func (t *table) setHeader(r record) (err error) {
 	}
 	// Sorting a sheet can put its header among the rows.
 	for _, title := range t.titles {
-		if _, err := t.header.row(title); err == nil {
+		if t.header.fits(title) {
 			return fmt.Errorf("line %d names a claim, but stands above the header on line %d; move the header to the top", title.line, r.line)
 		}
 		t.doubtNote(title.line, title.text())
@@ -106,6 +109,12 @@ func (t *table) setHeader(r record) (err error) {
 	}
 	t.titles = nil
 	return nil
+}
+
+// fits reports whether a record could be a row under the header.
+func (h *header) fits(r record) bool {
+	_, err := h.row(r)
+	return err == nil
 }
 
 func (h *header) row(r record) (Row, error) {
@@ -133,7 +142,8 @@ func (h *header) row(r record) (Row, error) {
 		Protection:   strings.TrimSpace(h.cell(r.cells, "protection")),
 		StorageClass: plain(h.cell(r.cells, "storageclass")),
 		Retain:       isTrue(plain(h.cell(r.cells, "retain"))),
-		Expires:      dateIn(plain(h.cell(r.cells, "expires"))),
+		Expires:      h.latestDate(r.cells),
+		Kept:         plain(h.cell(r.cells, "state")) == string(lifetime.Kept) || plain(h.cell(r.cells, "reason")) == string(ownerref.Kept),
 	}, nil
 }
 

@@ -89,6 +89,8 @@ func (p Plan) AsListed(it *inventory.Item, row claimlist.Row) Plan {
 		return Plan{Refusal: "It is " + it.Protection + ", which its row does not show. If it is not needed, give its name as an argument."}
 	case !showsItsProtection:
 		return Plan{Refusal: fmt.Sprintf(mayMeanKeep, row.Protection, "protection")}
+	case row.Kept && it.State != lifetime.Kept:
+		return Plan{Refusal: fmt.Sprintf(mayMeanKeep, "kept", "state or reason")}
 	case row.Retain && !it.Retain:
 		return Plan{Refusal: fmt.Sprintf(mayMeanKeep, "true", "retain")}
 	case row.StorageClass != "" && row.StorageClass != it.StorageClass:

@@ -1,0 +1,54 @@
+package claimlist
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// This file reads the date that a row has promised its claim, however a spreadsheet or a person has written it.
+
+var dateHeadings = []string{"expires", "wouldexpire"}
+
+// No layout has a year of two digits, which could stand first or last.
+var (
+	dayLayouts = []string{
+		"2006-1-2", "2006/1/2", "2.1.2006", "1/2/2006", "2/1/2006", "1-2-2006", "2-1-2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006",
+	}
+	clockLayouts = []string{"15:04", "15:04:05", "3:04 PM", "3:04:05 PM"}
+)
+
+// dateIn is zero unless a cell can be read in exactly one way. 1/2/2030 could be two different days.
+func dateIn(cell string) time.Time {
+	cell = strings.ToUpper(cell)
+	if date, err := time.Parse(time.RFC3339, cell); err == nil || cell == "" {
+		return date
+	}
+	var readings []time.Time
+	for _, day := range dayLayouts {
+		// A claim that is promised a day has all of that day.
+		if date, err := time.Parse(day, cell); err == nil {
+			readings = append(readings, date.Add(24*time.Hour-time.Second))
+		}
+		for _, clock := range clockLayouts {
+			if date, err := time.Parse(day+" "+clock, cell); err == nil {
+				readings = append(readings, date)
+			}
+		}
+	}
+	if readings = slices.CompactFunc(readings, time.Time.Equal); len(readings) != 1 {
+		return time.Time{}
+	}
+	return readings[0]
+}
+
+// latestDate is zero if the row has none that can be read.
+func (h *header) latestDate(cells []string) (latest time.Time) {
+	for _, heading := range dateHeadings {
+		if date := dateIn(plain(h.cell(cells, heading))); date.After(latest) {
+			latest = date
+		}
+	}
+	return latest
+}
