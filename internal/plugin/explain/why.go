@@ -20,6 +20,9 @@ func why(it *inventory.Item) string {
 		if it.Whole().IsExpiredByHand() {
 			return "A person gave it a deadline, but then a run used it. Its countdown starts again after that run."
 		}
+		if len(it.Claim.CoOwners) > 0 {
+			return "More than one run has made, used or named it, so it waits for each of them."
+		}
 		return ownerref.Tethered.Describe().Sentence
 	case lifetime.Owned:
 		// A run's own reference, from setOwnerReference, was there before any of ours could be.

@@ -145,7 +145,7 @@ func (k *Keeper) keepForAWhile(ctx context.Context, claim lifetime.Claim, maySho
 	}
 	isDoomed := slices.ContainsFunc(claim.Owners, claim.IsOurs) && !claim.OwnPolicy().Is(ownerref.Keep)
 	if !isDoomed && !isKeptForGood(claim) {
-		return "", errors.New("--for is for a tethered, expiring or kept claim, and this is none of those; to give an unowned claim a date, use kubectl tether expire --in")
+		return "", errors.New("--for is for a tethered, expiring or kept claim, and this is none of those; kubectl tether explain says how to give it a date, if it can have one")
 	}
 	f, err := k.withNamespace(ctx, claim)
 	if err != nil {
