@@ -86,6 +86,24 @@ func TestRunNamesAClaimAnywhereButInCode_ItBecomesAnOwner(t *testing.T) {
 	for _, claim := range unwanted {
 		tn.AwaitGone(claim)
 	}
+	wantContains(t, explained(tn, wanted[0].Name), "More than one run has made, used or named it", user.Name)
+}
+
+// A launcher such as spark-submit is given a claim's name, and mounts it only in the pods that it makes later.
+func TestWorkloadPassesAClaimsNameOn_TheClaimIsReleased(t *testing.T) {
+	tn := parallelTenant(t, "enforce")
+	wf := harness.Create(tn, fixture.Workflow("run-"))
+	inArguments, inEnvironment, control := tn.Provision(wf, "a", "absent"), tn.Provision(wf, "b", "absent"), tn.Provision(wf, "c", "absent")
+	job, service := fixture.Job(), fixture.Deployment()
+	job.Spec.Template.Spec.Containers[0].Args = []string{"--conf", "options.claimName=" + inArguments.Name, "--out=" + control.Name + "-2"}
+	service.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CLAIM", Value: tn.Name + "/" + inEnvironment.Name}}
+	harness.Create(tn, job)
+	harness.Create(tn, service)
+
+	tn.Delete(wf)
+	tn.Await(inArguments.Name, "outlived-run")
+	tn.Await(inEnvironment.Name, "used-by-service")
+	tn.AwaitGone(control)
 }
 
 func TestStepsAreCompressed_TheirOutputsAreRead(t *testing.T) {

@@ -49,9 +49,6 @@ func isService(controller *metav1.OwnerReference) bool {
 	return false
 }
 
-// storageURI is where KServe notes a model's place. It adds the volume only to the pods.
-const storageURI = "internal.serving.kserve.io/storage-initializer-sourceuri"
-
 // Consumer reads which claims a service, a Job, a template or a schedule of Argo's, or a custom resource names. One that has ended names none.
 func Consumer(object metav1.Object) ownerref.Consumer {
 	out := ownerref.Consumer{Identity: ownerref.Identity{Name: object.GetName(), UID: object.GetUID()}}
@@ -82,21 +79,55 @@ func Consumer(object metav1.Object) ownerref.Consumer {
 			out.Kind, template = kind.Kind, found
 		}
 	}
-	if template == nil {
-		return out
+	if template != nil {
+		readPodTemplate(object, template, names, &out)
 	}
-	models := nameSet{}
-	models.addClaimPaths([]byte(template.Annotations[storageURI]))
-	names = append(names, models.sorted()...)
+	return out
+}
+
+// readPodTemplate adds the claims that a workload's pods mount, and those that they may pass on to pods of their own, as spark-submit does.
+func readPodTemplate(workload metav1.Object, template *corev1.PodTemplateSpec, mounts []string, out *ownerref.Consumer) {
 	for _, volume := range template.Spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
-			names = append(names, sourceClaim(&volume.Ephemeral.VolumeClaimTemplate.Spec, object.GetNamespace()))
+			mounts = append(mounts, sourceClaim(&volume.Ephemeral.VolumeClaimTemplate.Spec, workload.GetNamespace()))
 		}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	names, out.Excess = capMounts(append(names, claimNames(template.Spec.Volumes)...))
-	out.Claims = ownerref.WordsOf(names...)
-	return out
+	mounts = slices.DeleteFunc(mounts, func(name string) bool { return name == "" })
+	mounts, excess := capMounts(append(mounts, claimNames(template.Spec.Volumes)...))
+
+	found := nameSet{}
+	// KServe notes a model's place here, and adds the volume only to the pods.
+	for _, annotation := range template.Annotations {
+		found.addClaimPaths([]byte(annotation))
+	}
+	if !isARevision(workload) {
+		found.addCommands(slices.Concat(template.Spec.InitContainers, template.Spec.Containers))
+	}
+	if found.isFull() {
+		excess = tooManyWords
+	}
+	for _, name := range mounts {
+		found[name] = true
+	}
+	setNames(out, found, excess)
+}
+
+// isARevision is true of the ReplicaSets of a Deployment. It keeps ten old ones, whose words would take ten times the memory.
+func isARevision(workload metav1.Object) bool {
+	_, isAReplicaSet := workload.(*appsv1.ReplicaSet)
+	controller := metav1.GetControllerOfNoCopy(workload)
+	return isAReplicaSet && controller != nil && isService(controller)
+}
+
+func (s nameSet) addCommands(containers []corev1.Container) {
+	for _, container := range containers {
+		for _, argument := range slices.Concat(container.Command, container.Args) {
+			s.addWords([]byte(argument))
+		}
+		for _, variable := range container.Env {
+			s.addWords([]byte(variable.Value))
+		}
+	}
 }
 
 func endsJob(c batchv1.JobCondition) bool {

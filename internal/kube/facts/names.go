@@ -95,10 +95,10 @@ func setNames(out *ownerref.Consumer, found nameSet, excess string) {
 }
 
 // futureRuns is the graph of the runs that a template or a schedule will start.
-// They will have names of their own, so "{{workflow.name}}-data" names nothing yet.
+// They will have names of their own, so "{{workflow.name}}-data" names nothing yet. No claim has a capital letter in its name.
 func futureRuns(template *argo.Workflow) *graph {
 	return newGraph(&argo.Workflow{
-		ObjectMeta: metav1.ObjectMeta{Name: "<name>", UID: "<uid>"},
+		ObjectMeta: metav1.ObjectMeta{Name: "NAME", UID: "UID"},
 		Spec:       *cmp.Or(template.Spec.WorkflowSpec, &template.Spec),
 		JSON:       template.JSON,
 		TooDense:   template.TooDense,

@@ -39,9 +39,9 @@ var (
 	inAWord   = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")
 	inANumber = setOf("0123456789.-")
 	notAtEnds = setOf(".-")
-	// separators are the punctuation of lists and dicts, in JSON, YAML or Python, of "--flag=value" and of a shell.
-	separators = setOf(" \t\r\n\"'\\[]{},:=;()|&`")
-	// escapedSpaces follow a backslash in JSON's line ends and tabs. They would otherwise stick to the next word.
+	// inAPath is what a word of a text may hold. Any other byte ends it. A star is a part that is not known.
+	inAPath = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/*")
+	// escapedSpaces follow a backslash in JSON's line ends and tabs.
 	escapedSpaces = setOf("nrt")
 )
 
@@ -70,13 +70,13 @@ func (s nameSet) addText(text []byte) {
 func (s nameSet) addWords(text []byte) {
 	start := 0
 	for end := 0; end <= len(text); end++ {
-		if end < len(text) && !separators[text[end]] {
+		if end < len(text) && inAPath[text[end]] {
 			continue
 		}
-		if word := text[start:end]; !inANumber.holdsAll(word) {
+		if word := nameIn(text[start:end]); !inANumber.holdsAll(word) {
 			s.add(word)
 		}
-		if end+1 < len(text) && text[end] == '\\' && escapedSpaces[text[end+1]] {
+		if end+1 < len(text) && isOneSeparator(text[end], text[end+1]) {
 			end++
 		}
 		start = end + 1
@@ -84,6 +84,20 @@ func (s nameSet) addWords(text []byte) {
 	if bytes.IndexByte(text, '/') >= 0 {
 		s.addClaimPaths(text)
 	}
+}
+
+// isOneSeparator is true of JSON's \n, and of the :- in a shell's ${CLAIM:-data}. Their second byte would otherwise stick to the next word.
+func isOneSeparator(first, second byte) bool {
+	return first == '\\' && escapedSpaces[second] || first == ':' && second == '-'
+}
+
+// nameIn takes the full stop of a sentence off a word, and the namespace off NAMESPACE/NAME.
+func nameIn(word []byte) []byte {
+	word = bytes.TrimRight(word, ".")
+	if namespace, name, found := bytes.Cut(word, []byte("/")); found && couldBeAName(namespace) {
+		return name
+	}
+	return word
 }
 
 // claimPrefixes are how KServe and Kubeflow Trainer name a claim, and how kubectl does.
