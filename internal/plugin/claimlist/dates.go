@@ -1,6 +1,7 @@
 package claimlist
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +17,11 @@ var (
 		"2006-1-2", "2006/1/2", "2.1.2006", "1/2/2006", "2/1/2006", "1-2-2006", "2-1-2006",
 		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006",
 	}
-	clockLayouts = []string{"15:04", "15:04:05", "3:04 PM", "3:04:05 PM"}
+	clockLayouts = []string{"15:04", "15:04 UTC", "15:04:05", "15:04:05Z07:00", "15:04:05Z0700", "3:04 PM", "3:04:05 PM"}
 )
+
+// isoT stands between the day and the time in 2030-01-02T03:04.
+var isoT = regexp.MustCompile(`(\d)T(\d)`)
 
 // dateIn is zero unless a cell can be read in exactly one way. 1/2/2030 could be two different days.
 func dateIn(cell string) time.Time {
@@ -25,6 +29,7 @@ func dateIn(cell string) time.Time {
 	if date, err := time.Parse(time.RFC3339, cell); err == nil || cell == "" {
 		return date
 	}
+	cell = isoT.ReplaceAllString(cell, "$1 $2")
 	var readings []time.Time
 	for _, day := range dayLayouts {
 		// A claim that is promised a day has all of that day.
