@@ -112,7 +112,7 @@ func readPodTemplate(workload metav1.Object, template *corev1.PodTemplateSpec, m
 	setNames(out, found, excess)
 }
 
-// isARevision is true of the ReplicaSets of a Deployment. It keeps ten old ones, whose words would take ten times the memory.
+// isARevision is true of the ReplicaSets of a Deployment, which keeps ten old ones. Their words would take ten times the memory.
 func isARevision(workload metav1.Object) bool {
 	_, isAReplicaSet := workload.(*appsv1.ReplicaSet)
 	controller := metav1.GetControllerOfNoCopy(workload)
@@ -122,10 +122,10 @@ func isARevision(workload metav1.Object) bool {
 func (s nameSet) addCommands(containers []corev1.Container) {
 	for _, container := range containers {
 		for _, argument := range slices.Concat(container.Command, container.Args) {
-			s.addWords([]byte(argument))
+			s.addText([]byte(argument))
 		}
 		for _, variable := range container.Env {
-			s.addWords([]byte(variable.Value))
+			s.addText([]byte(variable.Value))
 		}
 	}
 }

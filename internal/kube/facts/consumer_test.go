@@ -16,9 +16,9 @@ func TestWorkload_NamesWhatItMountsAndWhatItPassesOn(t *testing.T) {
 	template := fixture.PodTemplate("mounted")
 	template.Annotations = map[string]string{"internal.serving.kserve.io/storage-initializer-sourceuri": "pvc://model/v1"}
 	template.Spec.InitContainers = []corev1.Container{{Command: []string{"/bin/copy", "--from=source"}}}
-	template.Spec.Containers = []corev1.Container{{Name: "main", Args: []string{"argument"}, Env: []corev1.EnvVar{{Name: "claim", Value: "variable"}}}}
+	template.Spec.Containers = []corev1.Container{{Name: "main", Args: []string{"argument"}, Env: []corev1.EnvVar{{Name: "claim", Value: "007"}}}}
 	ofADeployment := metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Controller: new(true)}}}
-	const all = "argument model mounted source variable"
+	const all = "007 argument model mounted source"
 	for name, row := range map[string]struct {
 		workload metav1.Object
 		want     ownerref.Words

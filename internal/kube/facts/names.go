@@ -95,7 +95,7 @@ func setNames(out *ownerref.Consumer, found nameSet, excess string) {
 }
 
 // futureRuns is the graph of the runs that a template or a schedule will start.
-// They will have names of their own, so "{{workflow.name}}-data" names nothing yet. No claim has a capital letter in its name.
+// They will have names of their own, so "{{workflow.name}}-data" names nothing yet. The placeholders are in capitals, so they match no claim.
 func futureRuns(template *argo.Workflow) *graph {
 	return newGraph(&argo.Workflow{
 		ObjectMeta: metav1.ObjectMeta{Name: "NAME", UID: "UID"},

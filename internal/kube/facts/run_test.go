@@ -26,6 +26,7 @@ func TestNameInAParameter(t *testing.T) {
 		"pvc://my-data/model":              true,
 		`["{{workflow.name}}-data"]`:       true,
 		"Reads my-data.":                   true,
+		"Reads pvc://my-data.":             true,
 		"Is it <my-data>?":                 true,
 		"读取“my-data”":                      true,
 		"${CLAIM:-my-data}":                true,

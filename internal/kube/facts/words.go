@@ -39,7 +39,7 @@ var (
 	inAWord   = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")
 	inANumber = setOf("0123456789.-")
 	notAtEnds = setOf(".-")
-	// inAPath is what a word of a text may hold. Any other byte ends it. A star is a part that is not known.
+	// inAPath has the bytes that can be part of a word. A star stands for an expression that could not be filled in.
 	inAPath = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/*")
 	// escapedSpaces follow a backslash in JSON's line ends and tabs.
 	escapedSpaces = setOf("nrt")
@@ -76,7 +76,7 @@ func (s nameSet) addWords(text []byte) {
 		if word := nameIn(text[start:end]); !inANumber.holdsAll(word) {
 			s.add(word)
 		}
-		if end+1 < len(text) && isOneSeparator(text[end], text[end+1]) {
+		if end+1 < len(text) && isTwoByteSeparator(text[end], text[end+1]) {
 			end++
 		}
 		start = end + 1
@@ -86,8 +86,8 @@ func (s nameSet) addWords(text []byte) {
 	}
 }
 
-// isOneSeparator is true of JSON's \n, and of the :- in a shell's ${CLAIM:-data}. Their second byte would otherwise stick to the next word.
-func isOneSeparator(first, second byte) bool {
+// isTwoByteSeparator is true of JSON's \n, and of the :- in a shell's ${CLAIM:-data}. Their second byte would otherwise stick to the next word.
+func isTwoByteSeparator(first, second byte) bool {
 	return first == '\\' && escapedSpaces[second] || first == ':' && second == '-'
 }
 
@@ -107,7 +107,7 @@ func (s nameSet) addClaimPaths(text []byte) {
 	for _, prefix := range claimPrefixes {
 		_, rest, found := bytes.Cut(text, []byte(prefix))
 		for found {
-			s.add(inAWord.startOf(rest))
+			s.add(nameIn(inAWord.startOf(rest)))
 			_, rest, found = bytes.Cut(rest, []byte(prefix))
 		}
 	}
