@@ -17,8 +17,8 @@ import (
 // objection is looked for where any text is allowed.
 var objection = regexp.MustCompile(`(?i)\b(keep|kept|retain|save|need(s|ed)?|in use|never|not before|do ?n[o'’]?t)\b`)
 
-// hyphenatedName is no objection in a column of runs, since one may be called save-model.
-var hyphenatedName = regexp.MustCompile(`\w+(-\w+)+`)
+// generatedName is a run's name or ID, which is no objection even if it is save-model-x7k2p. It has a digit, or Kubernetes' random suffix.
+var generatedName = regexp.MustCompile(`[\w-]*(\d|-[bcdfghjklmnpqrstvwxz]{5})[\w-]*`)
 
 // couldBeOurs allows for what a spreadsheet does to a cell. It is false for a column that we do not write.
 func couldBeOurs(heading, cell, claim string) bool {
@@ -40,7 +40,7 @@ func couldBeOurs(heading, cell, claim string) bool {
 	case "reason":
 		return ownerref.Reason(cell).Describe().Stage != 0
 	case "runs", "runid", "runname":
-		return !objection.MatchString(hyphenatedName.ReplaceAllString(cell, ""))
+		return !objection.MatchString(generatedName.ReplaceAllString(cell, ""))
 	default:
 		return false
 	}

@@ -45,7 +45,7 @@ func TestCSVHasBeenThroughASpreadsheet_ItNamesTheSameClaims(t *testing.T) {
 		"empty rows":               "\n,,,,,,\n" + heading + " \n" + rowA + ",,,,,,\n" + rowB + "\n\n",
 		"a title":                  "Clean-up plan; by name,,,,,,\nName, Ada\n\"Due \"\"soon\"\"\"\n\n" + clean,
 		"a title in Windows-1252":  "Pr\xfcfung\n" + clean,
-		"a row commented out":      heading + rowA + "# team-c,other,1,,,," + uidA + "\n" + rowB,
+		"a row commented out":      heading + rowA + "# team-c,save-model,1,,,," + uidA + "\n" + rowB,
 		"two files joined":         heading + rowA + "uid,name,namespace\n" + uidB + ",007,team-b\n",
 		"numbers and dates redone": strings.NewReplacer("1073741824", "1.07E+09", "2030-01-02T03:04:05Z", "2.1.2030 3:04").Replace(clean),
 		"dates in words":           strings.ReplaceAll(clean, "2030-01-02T03:04:05Z", `"September 2, 2030 3:04 PM"`),
@@ -105,21 +105,23 @@ func TestFileMayAskForAClaimToStay_ThereIsADoubt(t *testing.T) {
 		`"we need this" in`:                                                 with("grounds", "we need this"),
 		`"in use" in`:                                                       with("state", "in use"),
 		`"for the paper" in`:                                                with("reason", "for the paper"),
+		`"please-keep" in`:                                                  with("runs", "please-keep"),
+		`line 2: "# keep" may ask`:                                          "name\n# keep\na\n",
 		`"KEEP" in`:                                                         with("runName", "KEEP"),
-		`line 3: "1/2/2031" in the column "expires" is not one`: heading + rowA + strings.Replace(rowB, "2030-01-02T03:04:05Z", "1/2/2031", 1),
-		`line 2: "30/06/31" in the column "expires" is not one`: strings.ReplaceAll(clean, "2030-01-02T03:04:05Z", "30/06/31"),
-		`"47000" in the column "wouldExpire" is not one`:        with("wouldExpire", "47000"),
-		`line 3: someone has cleared its date`:                  heading + rowA + strings.Replace(rowB, "2030-01-02T03:04:05Z", "", 1),
-		`line 1: "Still needed" may ask`:                        "Still needed\n" + clean,
-		`line 1: "Not before March" may ask`:                    "Not before March\n" + clean,
-		`line 2: "# in use" may ask`:                            "a\n# in use\nb\n",
-		`line 3: "# Ada's" may ask`:                             heading + rowA + "# Ada's\n" + rowB,
-		`"in use" in the column "runs"`:                         with("runs", "in use"),
-		`line 1: "Claims to KEEP" may ask`:                      "Claims to KEEP\n" + clean,
-		`line 3: "# don't touch these" may ask`:                 heading + rowA + "# don't touch these\n" + rowB,
-		`line 2: "KEEP" may ask`:                                "a\nKEEP\nb\n",
-		"line 5: it repeats line 2":                             clean + heading + rowA,
-		"line 1: the column uid is missing":                     "namespace,name,bytes\nteam-a,train-data,1\n",
+		`line 3: "1/2/2031" in the column "expires" is not a clear date`: heading + rowA + strings.Replace(rowB, "2030-01-02T03:04:05Z", "1/2/2031", 1),
+		`line 2: "30/06/31" in the column "expires" is not a clear date`: strings.ReplaceAll(clean, "2030-01-02T03:04:05Z", "30/06/31"),
+		`"47000" in the column "wouldExpire" is not a clear date`:        with("wouldExpire", "47000"),
+		`line 3: someone has cleared its date`:                           heading + rowA + strings.Replace(rowB, "2030-01-02T03:04:05Z", "", 1),
+		`line 1: "Still needed" may ask`:                                 "Still needed\n" + clean,
+		`line 1: "Not before March" may ask`:                             "Not before March\n" + clean,
+		`line 2: "# in use" may ask`:                                     "a\n# in use\nb\n",
+		`line 3: "# Ada's" may ask`:                                      heading + rowA + "# Ada's\n" + rowB,
+		`"in use" in the column "runs"`:                                  with("runs", "in use"),
+		`line 1: "Claims to KEEP" may ask`:                               "Claims to KEEP\n" + clean,
+		`line 3: "# don't touch these" may ask`:                          heading + rowA + "# don't touch these\n" + rowB,
+		`line 2: "KEEP" may ask`:                                         "a\nKEEP\nb\n",
+		"line 5: it repeats line 2":                                      clean + heading + rowA,
+		"line 1: the column uid is missing":                              "namespace,name,bytes\nteam-a,train-data,1\n",
 	} {
 		list, err := Read(strings.NewReader(file))
 		if err != nil || list.Doubt == nil || !strings.Contains(list.Doubt.Error(), want) {
@@ -130,7 +132,7 @@ func TestFileMayAskForAClaimToStay_ThereIsADoubt(t *testing.T) {
 
 func TestStatusHasBeenThroughAGermanSpreadsheet_ThereIsNoDoubt(t *testing.T) {
 	const file = "namespace;name;bytes;created;state;reason;runs;expires;retain;monthlyCost;uid\n" +
-		"team-a;a;1,07E+09;2. Jan 2030;likely-leaked;shared-name;save-model-x7k2p run-2;;FALSCH;5,00 €;" + uidA + "\n" +
+		"team-a;a;1,07E+09;2. Jan 2030;likely-leaked;shared-name;save-model-x7k2p retain-bcdfg;;FALSCH;5,00 €;" + uidA + "\n" +
 		"team-a;b;1024;02.01.2030 03:04;expiring;expiring;;2030-01-02T03:04:05Z;WAHR;;" + uidB
 	list, err := Read(strings.NewReader(file))
 	if err != nil || list.Doubt != nil || list.Rows[0].Retain || !list.Rows[1].Retain || list.Rows[1].Expires.Year() != 2030 {
@@ -150,11 +152,12 @@ func TestDateCanBeReadInOneWay_TheRowHasIt(t *testing.T) {
 		"3/14/2031 6:17:30 pm":      "2031-03-14 18:17:30",
 		"14/03/2031 18:17":          "2031-03-14 18:17:00",
 		"2031-03-14":                "2031-03-14 23:59:59",
+		"3/14/2031 0:00":            "2031-03-14 23:59:59",
 		"2031/3/14":                 "2031-03-14 23:59:59",
 		"3/3/2031":                  "2031-03-03 23:59:59",
 		"01.03.2031":                "2031-03-01 23:59:59",
 		"1 March 2031":              "2031-03-01 23:59:59",
-		`"Mar 1, 2031 12:00 AM"`:    "2031-03-01 00:00:00",
+		`"Mar 1, 2031 12:00 AM"`:    "2031-03-01 23:59:59",
 	} {
 		for _, cells := range []string{cell + ",", "," + cell, "2030-01-01," + cell, cell + ",2030-01-01"} {
 			list, err := Read(strings.NewReader("name,uid,expires,wouldExpire\ndata," + uidA + "," + cells))

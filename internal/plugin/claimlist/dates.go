@@ -17,7 +17,7 @@ var (
 		"2006-1-2", "2006/1/2", "2.1.2006", "1/2/2006", "2/1/2006", "1-2-2006", "2-1-2006",
 		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006",
 	}
-	clockLayouts = []string{"15:04", "15:04 UTC", "15:04:05", "15:04:05Z07:00", "15:04:05Z0700", "3:04 PM", "3:04:05 PM"}
+	clockLayouts = []string{"", " 15:04", " 15:04 UTC", " 15:04:05", " 15:04:05Z07:00", " 15:04:05Z0700", " 3:04 PM", " 3:04:05 PM"}
 )
 
 // isoT stands between the day and the time in 2030-01-02T03:04.
@@ -32,13 +32,9 @@ func dateIn(cell string) time.Time {
 	cell = isoT.ReplaceAllString(cell, "$1 $2")
 	var readings []time.Time
 	for _, day := range dayLayouts {
-		// A claim that is promised a day has all of that day.
-		if date, err := time.Parse(day, cell); err == nil {
-			readings = append(readings, date.Add(24*time.Hour-time.Second))
-		}
 		for _, clock := range clockLayouts {
-			if date, err := time.Parse(day+" "+clock, cell); err == nil {
-				readings = append(readings, date)
+			if date, err := time.Parse(day+clock, cell); err == nil {
+				readings = append(readings, withItsWholeDay(date))
 			}
 		}
 	}
@@ -46,6 +42,14 @@ func dateIn(cell string) time.Time {
 		return time.Time{}
 	}
 	return readings[0]
+}
+
+// withItsWholeDay takes midnight for a day without a time, as a spreadsheet writes one. A claim that is promised a day has all of it.
+func withItsWholeDay(date time.Time) time.Time {
+	if date.Format(time.TimeOnly) == "00:00:00" {
+		return date.Add(24*time.Hour - time.Second)
+	}
+	return date
 }
 
 // latestDate is zero if the row has none that can be read.

@@ -17,11 +17,16 @@ func (t *table) doubtTypedCells(row Row, cells []string) {
 
 // doubtAComment lets a row be commented out. Any other comment among the rows may speak for those around it.
 func (t *table) doubtAComment(r record) {
-	t.doubtNote(r.line, r.text())
 	uncommented := record{r.line, slices.Clone(r.cells)}
 	uncommented.cells[0] = strings.TrimLeft(plain(r.cells[0]), "#")
-	if t.header != nil && !t.header.fits(uncommented) {
+	switch {
+	case t.header == nil:
+		t.doubtNote(r.line, r.text())
+	case !t.header.fits(uncommented):
 		t.doubt(r.line, noteMayAsk, strings.TrimSpace(r.text()))
+	case !t.header.has("uid"):
+		// Without a UID, "# keep" would pass for a row.
+		t.doubtNote(r.line, r.text())
 	}
 }
 
@@ -38,7 +43,7 @@ func (t *table) doubtDates(row Row, cells []string) {
 	const remedy = "Write it as YEAR-MONTH-DAY, or delete the row if the claim is to stay"
 	for i, cell := range cells {
 		if slices.Contains(dateHeadings, t.header.heading(i)) && hasText(cell) && dateIn(plain(cell)).IsZero() {
-			t.doubt(row.Line, "%.80q in %s is not one certain day. %s", strings.TrimSpace(cell), t.header.nameOfColumn(i), remedy)
+			t.doubt(row.Line, "%.80q in %s is not a clear date. %s", strings.TrimSpace(cell), t.header.nameOfColumn(i), remedy)
 		}
 	}
 	if t.header.isOfAPlan && t.header.has("expires") && row.Expires.IsZero() {

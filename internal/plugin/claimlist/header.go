@@ -59,20 +59,24 @@ type header struct {
 	typed []string
 	// headings are empty for the columns that a person has added.
 	headings []string
+	// columnOf finds each heading of ours.
+	columnOf map[string]int
 	// isOfAPlan is set if expire wrote it.
 	isOfAPlan bool
 }
 
 func newHeader(cells []string) (*header, error) {
-	h := &header{typed: cells}
+	h := &header{typed: cells, columnOf: map[string]int{}}
 	h.isOfAPlan = slices.ContainsFunc(cells, func(cell string) bool { return slices.Contains(planHeadings, headingOf(cell)) })
-	for _, cell := range cells {
+	for column, cell := range cells {
 		heading := headingOf(cell)
 		switch {
 		case slices.Contains(keyHeadings, heading) && h.has(heading):
 			return nil, fmt.Errorf("two columns are headed %q; remove or rename one", heading)
 		case !slices.Contains(ourHeadings, heading), h.has(heading), h.isOfAPlan && slices.Contains(statusHeadings, heading):
 			heading = ""
+		default:
+			h.columnOf[heading] = column
 		}
 		h.headings = append(h.headings, heading)
 	}
@@ -99,11 +103,14 @@ func (h *header) nameOfColumn(i int) string {
 	return fmt.Sprintf("the column %.80q", strings.TrimSpace(h.typed[i]))
 }
 
-func (h *header) has(heading string) bool { return slices.Contains(h.headings, heading) }
+func (h *header) has(heading string) bool {
+	_, found := h.columnOf[heading]
+	return found
+}
 
 // cell is empty if the table has no such column, or the row ends before it.
 func (h *header) cell(cells []string, heading string) string {
-	if i := slices.Index(h.headings, heading); i >= 0 && i < len(cells) {
+	if i, found := h.columnOf[heading]; found && i < len(cells) {
 		return cells[i]
 	}
 	return ""
