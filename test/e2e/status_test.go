@@ -180,7 +180,7 @@ func TestNamespaceEditorUsesThePlugin_ItIsQuietAndFitsTheScreen(t *testing.T) {
 	} {
 		out, err := tether(tn, "", strings.Fields(args+" --as=editor")...)
 		harness.Must(t, err)
-		if wantNarrow(t, out); strings.Contains(out, "Warning:") {
+		if wantNarrow(t, out); strings.Contains(out, "Warning:") || strings.Contains(out, "--tls-server-name") {
 			t.Errorf("%s is noisy:\n%s", args, out)
 		}
 	}
