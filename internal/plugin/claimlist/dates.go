@@ -26,7 +26,7 @@ var isoT = regexp.MustCompile(`(\d)T(\d)`)
 // dateIn is zero unless a cell can be read in exactly one way. 1/2/2030 could be two different days.
 func dateIn(cell string) time.Time {
 	cell = strings.ToUpper(cell)
-	if date, err := time.Parse(time.RFC3339, cell); err == nil || cell == "" {
+	if date, err := time.Parse(time.RFC3339, cell); err == nil {
 		return date
 	}
 	cell = isoT.ReplaceAllString(cell, "$1 $2")
@@ -52,12 +52,22 @@ func withItsWholeDay(date time.Time) time.Time {
 	return date
 }
 
-// latestDate is zero if the row has none that can be read.
-func (h *header) latestDate(cells []string) (latest time.Time) {
-	for _, heading := range dateHeadings {
-		if date := dateIn(plain(h.cell(cells, heading))); date.After(latest) {
+// latestDate is zero if a row has none. It doubts a date that may give the claim more time than we can read from it.
+func (t *table) latestDate(r record) (latest time.Time) {
+	const remedy = "Write it as YEAR-MONTH-DAY, or delete the row if the claim is to stay"
+	for i, cell := range r.cells {
+		if !slices.Contains(dateHeadings, t.header.heading(i)) || !hasText(cell) {
+			continue
+		}
+		switch date := dateIn(plain(cell)); {
+		case date.IsZero():
+			t.doubt(r.line, "%.80q in %s is not a clear date. %s", strings.TrimSpace(cell), t.header.nameOfColumn(i), remedy)
+		case date.After(latest):
 			latest = date
 		}
+	}
+	if t.header.isOfAPlan && t.header.has("expires") && latest.IsZero() {
+		t.doubt(r.line, "someone has cleared its date. %s", remedy)
 	}
 	return latest
 }

@@ -37,16 +37,3 @@ func (t *table) doubtARepeat(row Row) {
 	}
 	t.lineOf[row.UID] = row.Line
 }
-
-// doubtDates finds a date that may give the claim more time than we can read from it.
-func (t *table) doubtDates(row Row, cells []string) {
-	const remedy = "Write it as YEAR-MONTH-DAY, or delete the row if the claim is to stay"
-	for i, cell := range cells {
-		if slices.Contains(dateHeadings, t.header.heading(i)) && hasText(cell) && dateIn(plain(cell)).IsZero() {
-			t.doubt(row.Line, "%.80q in %s is not a clear date. %s", strings.TrimSpace(cell), t.header.nameOfColumn(i), remedy)
-		}
-	}
-	if t.header.isOfAPlan && t.header.has("expires") && row.Expires.IsZero() {
-		t.doubt(row.Line, "someone has cleared its date. %s", remedy)
-	}
-}

@@ -79,10 +79,10 @@ func (t *table) add(r record) error {
 	if err != nil {
 		return fmt.Errorf("line %d: %w", r.line, err)
 	}
-	t.Rows = append(t.Rows, row)
 	t.doubtTypedCells(row, r.cells)
 	t.doubtARepeat(row)
-	t.doubtDates(row, r.cells)
+	row.Expires = t.latestDate(r)
+	t.Rows = append(t.Rows, row)
 	return nil
 }
 
@@ -142,7 +142,6 @@ func (h *header) row(r record) (Row, error) {
 		Protection:   strings.TrimSpace(h.cell(r.cells, "protection")),
 		StorageClass: plain(h.cell(r.cells, "storageclass")),
 		Retain:       isTrue(plain(h.cell(r.cells, "retain"))),
-		Expires:      h.latestDate(r.cells),
 		Kept:         plain(h.cell(r.cells, "state")) == string(lifetime.Kept) || plain(h.cell(r.cells, "reason")) == string(ownerref.Kept),
 	}, nil
 }
