@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -103,9 +104,7 @@ func readPodTemplate(workload metav1.Object, template *corev1.PodTemplateSpec, m
 	if !isARevision(workload) {
 		found.addCommands(slices.Concat(template.Spec.InitContainers, template.Spec.Containers))
 	}
-	if found.isFull() {
-		excess = tooManyWords
-	}
+	excess = cmp.Or(found.excess(), excess)
 	for _, name := range mounts {
 		found[name] = true
 	}

@@ -38,11 +38,7 @@ func readCustom(object *custom.Object, out *ownerref.Consumer) {
 		return
 	}
 	eachText(object.Spec, found.addText)
-	excess := ""
-	if found.isFull() {
-		excess = tooManyWords
-	}
-	setNames(out, found, excess)
+	setNames(out, found, found.excess())
 }
 
 // soleOwner is nil for an object with several owners, since it outlives any one of them.

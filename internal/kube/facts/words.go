@@ -51,6 +51,14 @@ func couldBeAName(text []byte) bool {
 
 func (s nameSet) isFull() bool { return len(s) >= maxValues }
 
+// excess names the limit on words, if the set has reached it.
+func (s nameSet) excess() string {
+	if s.isFull() {
+		return tooManyWords
+	}
+	return ""
+}
+
 func (s nameSet) add(text []byte) {
 	if couldBeAName(text) && !s[string(text)] && !s.isFull() {
 		s[string(text)] = true
